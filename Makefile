@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 FUZZ_SECONDS ?= 600
 C_FILES = $(shell find $(wildcard edge boards hil_tests tools) -name '*.[ch]')
 
-.PHONY: demo setup test hil fuzz bench instructions prove lint format
+.PHONY: demo setup test hil fuzz bench gpu-check instructions prove lint format
 
 demo: $(INSTALLED)
 	$(BIN)/gridfuse demo
@@ -25,6 +25,9 @@ fuzz: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/speed.py
 	$(BIN)/python tools/benchmarks/formats.py
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m tools.gpu_check
 
 instructions: $(INSTALLED)
 	$(BIN)/python -m tools.instructions.count
@@ -47,5 +50,5 @@ format: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("gridfuse needs Python 3.10 or newer: make PYTHON=python3.12" if sys.version_info < (3, 10) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,can,eval,flash,foxglove]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,camera,can,cuda,eval,flash,foxglove]'
 	touch $@
