@@ -67,6 +67,10 @@ class Board(Settings):
     target: str | None = None
     """zig's name for the target; None is this machine."""
     cpu_flags: tuple[str, ...] = ()
+    qemu_cpu: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")
+    """The processor that qemu-user plays for a Linux board."""
+    cuda_arch: int | None = Field(None, ge=50, le=999)
+    """The GPU's compute capability, such as 87 for sm_87; None where there is no CUDA back end."""
     threads: int = Field(1, ge=1, le=64)
     vectors: bool = True
     clouds: bool = True

@@ -12,6 +12,7 @@ from .board import Board
 from .errors import GridfuseError
 
 REQUIRED_FLAGS = ("-std=c99", "-ffp-contract=off")
+LINUX_LIBRARIES = ("-pthread", "-ldl", "-lm")
 # The linker script places variables by their sections, and the stack's depth is read from the debug information.
 FIRMWARE_FLAGS = (
     *("-O2", "-g", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-fomit-frame-pointer"),
@@ -31,13 +32,16 @@ def describe() -> str:
 
 def board_flags(board: Board) -> list[str]:
     """A compiler named by CC is taken to be for the board already."""
-    target = ["-target", board.target] if board.target and not os.environ.get("CC") else []
-    return [*target, *board.cpu_flags]
+    if os.environ.get("CC"):
+        return list(board.cpu_flags)
+    # Boards spell processors as GCC and Clang do, for the generated Makefile; zig writes cortex_a57.
+    flags = [flag.replace("=cortex-", "=cortex_") for flag in board.cpu_flags]
+    return ["-target", board.target, *flags] if board.target else flags
 
 
 def compile_files(files: Mapping[str, str], flags: Sequence[str], output: Path) -> None:
     """Compile and link every .c among `files`."""
-    _run_on(files, [*command(), "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), "-pthread"], output)
+    _run_on(files, [*command(), "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), *LINUX_LIBRARIES], output)
 
 
 def compile_firmware(files: Mapping[str, str], board: Board, output: Path) -> None:
