@@ -9,10 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from .camera import MAX_CAMERAS, Camera
 from .errors import GridfuseError
-from .settings import Settings, read_table, validate
+from .mount import Degrees, Metres, mount_of
+from .settings import ANY_CASE, Settings, read_table, validate
 from .wiring import Wiring
 
 MAX_SENSORS = 64
@@ -32,13 +34,10 @@ def _box(box: tuple[float, float, float, float]) -> tuple[float, float, float, f
     return box
 
 
-_any_case = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-Metres = Annotated[float, Field(ge=-1000, le=1000)]
 Distance = Annotated[float, Field(ge=0, le=10_000)]
-Degrees = Annotated[float, Field(ge=-360, le=360)]
 Side = Annotated[int, Field(ge=16, le=MAX_GRID_SIDE)]
 Box = Annotated[tuple[Metres, Metres, Metres, Metres], AfterValidator(_box)]
-NoReturn = Annotated[Literal["inf", "max", "nan", "zero"], _any_case]
+NoReturn = Annotated[Literal["inf", "max", "nan", "zero"], ANY_CASE]
 
 
 class GridSettings(Settings):
@@ -67,8 +66,8 @@ class Sensor(Settings):
         None, examples=["elevation_deg = [-1.2, -0.4, 0.4, 1.2] (each layer's, or the first and the last)"]
     )
     rate_hz: float = Field(10.0, ge=0.1, le=1000, examples=["rate_hz = 10"])
-    spin: Annotated[Literal["cw", "ccw"], _any_case] | None = Field(None, examples=['spin = "cw" (seen from its top)'])
-    stamp: Annotated[Literal["start", "middle", "end"], _any_case] = Field("middle", examples=['stamp = "start"'])
+    spin: Annotated[Literal["cw", "ccw"], ANY_CASE] | None = Field(None, examples=['spin = "cw" (seen from its top)'])
+    stamp: Annotated[Literal["start", "middle", "end"], ANY_CASE] = Field("middle", examples=['stamp = "start"'])
     time_offset: float = Field(0.0, ge=-1e10, le=1e10, examples=["time_offset = -0.05 (seconds)"])
     confidence: float = Field(0.9, gt=0.5, le=0.999, examples=["confidence = 0.9"])
     free_confidence: float | None = Field(None, gt=0.5, le=0.999, examples=["free_confidence = 0.6"])
@@ -117,15 +116,8 @@ class Sensor(Settings):
 
     @property
     def mount(self) -> list[list[float]]:
-        """The 4×4 sensor-to-vehicle transform: roll about x, then pitch about y, then yaw about z."""
-        (cr, sr), (cp, sp), (cy, sy) = ((math.cos(a), math.sin(a)) for a in map(math.radians, self.rpy_deg))
-        x, y, z = self.position
-        return [
-            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, x],
-            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, y],
-            [-sp, cp * sr, cp * cr, z],
-            [0.0, 0.0, 0.0, 1.0],
-        ]
+        """The 4×4 sensor-to-vehicle transform."""
+        return mount_of(self.position, self.rpy_deg)
 
 
 class TrackerSettings(Settings):
@@ -155,6 +147,9 @@ class Rig(Settings):
         max_length=MAX_SENSORS,
         examples=["a [[sensor]] table, in double brackets, with name, position, layers, beams and range"],
     )
+    cameras: tuple[Camera, ...] = Field(
+        (), alias="camera", max_length=MAX_CAMERAS, examples=["a [[camera]] table, in double brackets"]
+    )
     vehicle: VehicleSettings = Field(default_factory=lambda: VehicleSettings.model_validate({}))
     tracker: TrackerSettings = Field(default_factory=lambda: TrackerSettings.model_validate({}))
     wiring: Wiring = Field(default_factory=lambda: Wiring.model_validate({}))
@@ -172,6 +167,9 @@ class Rig(Settings):
                     f"sensor[{number}].position: lies outside the grid, which reaches {half_side:g} m from the "
                     "vehicle; give the position in metres, or enlarge grid.size"
                 )
+        for number, camera in enumerate(self.cameras):
+            if any(camera.name == other.name for other in self.cameras[:number]):
+                raise ValueError(f"camera[{number}].name: {camera.name!r} is used twice; give each camera its own")
         return self
 
     @classmethod
@@ -185,13 +183,13 @@ class Rig(Settings):
         return validate(cls, table, origin)
 
     def to_dict(self) -> dict[str, Any]:
-        """The keys that were given, in the form that `from_dict` takes."""
+        """The keys that were given, in the form that `from_dict` takes. A camera's password is left out."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
 
     @property
     def digest(self) -> int:
-        """A 64-bit hash of every setting but where live sensors are plugged in. The handshake compares it."""
-        settings = self.model_dump_json(exclude={"sensors": {"__all__": {"source"}}})
+        """A 64-bit hash of every setting but cameras and where live sensors are plugged in, for the handshake."""
+        settings = self.model_dump_json(exclude={"sensors": {"__all__": {"source"}}, "cameras": True})
         return int.from_bytes(hashlib.sha256(settings.encode()).digest()[:8], "big")
 
     @property

@@ -8,7 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from .errors import GridfuseError
 
@@ -29,6 +37,16 @@ _CAUSES = {
     "bool_parsing": "should be true or false",
     "too_short": "needs at least one entry",
 }
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+
+
+def without_credentials(text: str) -> str:
+    """Hides what stands before the @ of a URL, and the secrets that some cameras take in its path or query."""
+    start, mark, rest = text.partition("://")
+    rest = re.sub(r"(?s)^.*@", "***@", rest)
+    return (
+        start + mark + re.sub(r"(?i)((?:user|usr|login|pass|pwd|token|key|auth|secret|sig)\w*=)[^&]*", r"\1***", rest)
+    )
 
 
 class Settings(BaseModel):
@@ -75,6 +93,7 @@ def _leaves(value: Any, depth: int = 2) -> list[Any]:
 def _as_typed(value: Any) -> str:
     """A value as it stands in a TOML file."""
     text = json.dumps(value, default=str, ensure_ascii=False) if not isinstance(value, float) else str(value)
+    text = without_credentials(text)
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
@@ -106,7 +125,7 @@ def read_table(path: Path) -> dict[str, Any]:
         raise GridfuseError(f"{path}: brackets are nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"line (\d+)", str(error))
-        line = f": {text.split(chr(10))[int(place[1]) - 1].strip()[:120]!r}" if place else ""
+        line = f": {without_credentials(text.split(chr(10))[int(place[1]) - 1].strip())[:120]!r}" if place else ""
         raise GridfuseError(f"{path}: not valid TOML: {error}{line}\n{_TOML_RULES}") from None
     except ValueError:
         raise GridfuseError(f"{path}: a number has thousands of digits") from None

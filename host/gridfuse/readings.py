@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -40,6 +40,28 @@ Reading: TypeAlias = Scan | NDArray[np.floating[Any]]
 """A scan, or an N×3 or N×4 array of points in the sensor's frame."""
 
 
+Pixels: TypeAlias = NDArray[np.uint8]
+"""Height × width × 3, as red, green and blue."""
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A camera's picture, which is not decoded until it is asked for: `Image(time, lambda: array)`."""
+
+    time: float
+    """On the frames' clock."""
+    decode: Callable[[], Pixels]
+    pose: Pose | None = None
+    """Vehicle to world at `time`; None where the frame's pose is the best that is known."""
+
+    def pixels(self) -> Pixels:
+        """Decodes anew at each call, on any thread and at any later time. The array may be read-only.
+
+        Raises GridfuseError if the image is broken, or not of its camera's shape.
+        """
+        return self.decode()
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """The readings that are fused into one grid, by the rig's sensor names."""
@@ -56,3 +78,5 @@ class Frame:
     """When the readings were taken that are not of `time`."""
     silent: Sequence[str] = ()
     """Live sensors that have stopped sending. When one joins them, tracking starts afresh."""
+    images: Mapping[str, Image] = field(default_factory=dict)
+    """By the rig's camera names. A camera with no image close to `time` is left out."""

@@ -41,7 +41,7 @@ def rig_text(rig: Rig) -> str:
     blocks = [_HEAD]
     for name, content in full.items():
         if isinstance(content, list):
-            blocks += [_table(f"[[{name}]]", *pair) for pair in zip(content, given[name], strict=True)]
+            blocks += [_table(f"[[{name}]]", *pair) for pair in zip(content, given.get(name, []), strict=True)]
         else:
             blocks.append(_table(f"[{name}]", content, given.get(name, {})))
     return "\n\n".join(blocks) + "\n"
