@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gridfuse_codegen.errors import GridfuseError
 
-KEYWORDS = ("auto", "lidar", "lidar3d", "standing")
+KEYWORDS = ("auto", "lidar", "lidar3d", "recorded", "standing")
 POSE_FRAMES = ("sensor", "vehicle", "camera")
 Place = str | os.PathLike[str]
 

@@ -26,12 +26,14 @@ def live_poses(frames: Iterable[Frame], rig: Rig, poses: Poses | Place | None, n
         return PoseCheck(rig, Suspect(*NOT_STANDING, warn=notes.append)).watched(frames)
     # Imported now, since frames would be dropped while it loads.
     import_module("scipy.spatial")
-    return _own_or_lidar(iter(frames), LidarOdometry(rig, notes, keyword == "lidar3d"), keyword == "auto")
+    return _own_or_lidar(iter(frames), LidarOdometry(rig, notes, keyword == "lidar3d"), keyword)
 
 
-def _own_or_lidar(frames: Iterator[Frame], odometry: LidarOdometry, prefer_own: bool) -> Iterator[Frame]:
+def _own_or_lidar(frames: Iterator[Frame], odometry: LidarOdometry, keyword: str) -> Iterator[Frame]:
     head = list(islice(frames, 1))
-    if prefer_own and head and head[0].pose is not None:
+    if keyword in ("auto", "recorded") and head and head[0].pose is not None:
         yield from chain(head, frames)
+    elif keyword == "recorded" and head:
+        raise GridfuseError("this source has no poses of its own for --poses recorded; leave the option out")
     else:
         yield from odometry.placed(chain(head, frames))
