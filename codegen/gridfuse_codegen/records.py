@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass
 from functools import cached_property
 
-_STRUCT_CODES = {"u8": "B", "i8": "b", "u16": "H", "i16": "h", "u32": "I", "i32": "i", "u64": "Q", "i64": "q"}
+_STRUCT_CODES = dict(zip(("u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f32"), "BbHhIiQqf", strict=True))
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Field:
 
     @property
     def c_declaration(self) -> str:
-        c_type = f"{'u' if self.kind[0] == 'u' else ''}int{self.kind[1:]}_t"
+        c_type = "float" if self.kind == "f32" else f"{'u' if self.kind[0] == 'u' else ''}int{self.kind[1:]}_t"
         return f"{c_type} {self.name}{f'[{self.count}]' if self.count > 1 else ''};"
 
 
@@ -135,4 +135,31 @@ RISK = Record(
     ),
 )
 
-RECORDS = (FRAME, POSE, SCAN, OBJECT, DYNAMIC_CELL, RISK)
+VIEW = Record(
+    "view",
+    "How a camera's picture shows a frame's grid. Only Linux edges take pictures.",
+    (
+        Field("to_camera", "f32", "three rows, from metres past the grid's corner and above the ground", 12),
+        Field("focal", "f32", "in pixels, across and down", 2),
+        Field("centre", "f32", "likewise; (0, 0) is the middle of the top left pixel", 2),
+        Field("distortion", "f32", "OpenCV's coefficients", 8),
+        Field("widest_cosine", "f32", "of the angle from the axis up to which the lens model holds"),
+        Field("later_s", "f32", "how long after the frame it was taken"),
+        Field("width", "u32", "in pixels"),
+        Field("height", "u32", "likewise"),
+        Field("fisheye", "u32", "0 for a pinhole lens"),
+    ),
+)
+
+CLASSES = ("pedestrian", "crowd", "car", "truck", "two_wheeler", "misc")
+
+CLASS = Record(
+    "class",
+    "What an object is, by every look at it so far.",
+    (
+        Field("id", "u32", "the object's"),
+        Field("probability", "u16", f"of {', '.join(CLASSES)}; 0 to 65535", len(CLASSES)),
+    ),
+)
+
+RECORDS = (FRAME, POSE, SCAN, OBJECT, DYNAMIC_CELL, RISK, VIEW, CLASS)

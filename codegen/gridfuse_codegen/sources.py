@@ -24,6 +24,22 @@ def edge_files(*folders: str) -> dict[str, str]:
     return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
 
+def vision_files() -> dict[str, str]:
+    """The camera model and the classifier's pre-processing, which depend on no rig."""
+    header = _environment([_TEMPLATES]).get_template("gf_records.h.j2").render(records=records.RECORDS)
+    return edge_files("vision") | {"gf_records.h": header}
+
+
+def _environment(folders: list[Path]) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
 def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = None) -> dict[str, str]:
     """File names and their text. `answer` is the self-test's digest. With `layout` the program is firmware."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,30}", prefix) or prefix in _SYSTEM_HEADERS:
@@ -36,13 +52,7 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
     files = edge_files("core", "link", "sensors") | program
     folders = [_TEMPLATES / "firmware", _TEMPLATES] if firmware else [_TEMPLATES]
     templates = sorted({path.stem for folder in folders for path in folder.glob("*.j2")})
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = _environment(folders)
     for name in templates:
         files[name] = environment.get_template(f"{name}.j2").render(
             plan=plan,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 OBJECT_DTYPE = np.dtype(records.OBJECT.dtype)
 DYNAMIC_CELL_DTYPE = np.dtype(records.DYNAMIC_CELL.dtype)
+CLASS_DTYPE = np.dtype(records.CLASS.dtype)
 RISK_DTYPE = np.dtype(records.RISK.dtype)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,9 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gridfuse_codegen.records import RISK_STEP_S, RISK_STEPS
+from gridfuse_codegen.records import CLASSES, RISK_STEP_S, RISK_STEPS
 
-from .readings import Pose
+from .readings import Image, Pose
 
 Covariance = tuple[tuple[float, float], tuple[float, float]]
 
@@ -51,6 +52,19 @@ class TrackedObject:
     confidence: float
     position_covariance: Covariance
     velocity_covariance: Covariance
+    probabilities: tuple[float, ...] = ()
+    """Of each of `gridfuse.CLASSES`; empty until it has been classified."""
+
+    @property
+    def class_name(self) -> str | None:
+        """The most likely class."""
+        return CLASSES[self.probabilities.index(max(self.probabilities))] if self.probabilities else None
+
+
+def with_classes(objects: Iterable[TrackedObject], classes: NDArray[np.void]) -> tuple[TrackedObject, ...]:
+    """`classes` are `gridfuse_codegen.records.CLASS` records."""
+    known = dict(zip(classes["id"].tolist(), (classes["probability"] / 65535).tolist(), strict=True))
+    return tuple(replace(o, probabilities=tuple(known[o.id])) if o.id in known else o for o in objects)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,3 +146,5 @@ class Scene:
     none, and an absent "filtered" or "risk" is None."""
     stale: bool = False
     """A live frame whose result took more than three frames' time, or that had no reading. Do not act on it."""
+    images: Mapping[str, Image] = field(default_factory=dict)
+    """The frame's, by camera name."""

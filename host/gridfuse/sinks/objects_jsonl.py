@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..results import Risk, Scene
+from gridfuse_codegen.records import CLASSES
+
+from ..results import Risk, Scene, TrackedObject
 
 FILE = "objects.jsonl"
+
+
+def class_record(probabilities: Sequence[float]) -> dict[str, Any]:
+    """Both are None for what has not been classified."""
+    by_class = {name: round(probability, 4) for name, probability in zip(CLASSES, probabilities, strict=False)}
+    return {"class": max(by_class, key=by_class.__getitem__, default=None), "probabilities": by_class or None}
+
+
+def object_record(thing: TrackedObject) -> dict[str, Any]:
+    return vars(thing) | class_record(thing.probabilities)
 
 
 def risk_record(risk: Risk | None) -> dict[str, Any] | None:
@@ -22,7 +35,7 @@ class ObjectsSink:
         self._file = (folder / FILE).open("w", 1, "utf-8", newline="\n")  # line by line, in case the run is killed
 
     def write(self, frame_number: int, scene: Scene) -> None:
-        objects = None if "objects" in scene.absent else [vars(thing) for thing in scene.objects]
+        objects = None if "objects" in scene.absent else list(map(object_record, scene.objects))
         line = {"frame": frame_number, "t": float(scene.time), "objects": objects}
         silent = {"silent": scene.silent} if scene.silent else {}
         if scene.stale:

@@ -1,0 +1,71 @@
+"""Where a camera sees things. The arithmetic is the edge's, in gf_camera.c."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gridfuse_codegen import records
+from gridfuse_codegen.camera import Camera
+
+from . import vision_library
+from .readings import Image, Pose
+from .sources.transforms import inverse
+
+_PAST_THE_CORNER = 3  # so that an object which is partly out of the picture still has a box
+
+
+def project(camera: Camera, points: ArrayLike) -> NDArray[np.float32]:
+    """The pixels (column, row) of N×3 points in the vehicle's frame. NaN is behind the camera or far beside it."""
+    return _pixels(_record(camera, inverse(np.array(camera.mount)), _widest_cosine(camera)), points)
+
+
+def view_of(
+    camera: Camera,
+    image: Image,
+    time: float,
+    pose: Pose,
+    corner: tuple[float, float],
+    size: tuple[int, int] | None = None,
+) -> bytes:
+    """The `records.VIEW` of an image, for a frame whose grid starts at `corner`. `size` is that of a scaled image."""
+    # The grid is a view from above, and the ground is the plane that the vehicle stands on.
+    from_above = np.eye(4)
+    from_above[:2] = pose[:2]
+    from_above[:2, 3] -= corner
+    to_vehicle = np.linalg.pinv(from_above)
+    if image.pose is not None:
+        to_vehicle = inverse(image.pose) @ pose @ to_vehicle
+    to_camera = inverse(np.array(camera.mount)) @ to_vehicle
+    return _record(camera, to_camera, _widest_cosine(camera), image.time - time, size)
+
+
+def _record(
+    camera: Camera, to_camera: Pose, widest_cosine: float, later: float = 0.0, size: tuple[int, int] | None = None
+) -> bytes:
+    size = size or camera.size
+    scales = np.divide(size, camera.size)
+    focal, centre = scales * camera.focal, scales * np.add(camera.centre, 0.5) - 0.5
+    lens = *focal, *centre, *camera.coefficients, widest_cosine
+    return records.VIEW.codec.pack(*to_camera[:3].flat, *lens, later, *size, camera.lens == "fisheye")
+
+
+def _pixels(view: bytes, points: ArrayLike) -> NDArray[np.float32]:
+    ffi, library = vision_library.load()
+    flat = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
+    pixels = np.empty((len(flat), 2), np.float32)
+    library.gf_project(view, ffi.from_buffer(flat), len(flat), ffi.from_buffer(pixels))
+    return pixels
+
+
+@functools.lru_cache(maxsize=32)
+def _widest_cosine(camera: Camera) -> float:
+    """Outside the picture, a distortion polynomial folds back, and would show what lies far to the side."""
+    angles = np.radians(np.arange(0, 120 if camera.lens == "fisheye" else 89, 0.25))
+    rays = np.column_stack([np.cos(angles), -np.sin(angles), np.zeros_like(angles)])
+    offsets = _pixels(_record(camera, np.eye(4), -1), rays)[:, 0] - camera.centre[0]
+    holds = (np.diff(offsets) > 0) & (offsets[:-1] < _PAST_THE_CORNER * math.hypot(*camera.size) / 2)
+    return math.cos(angles[np.cumprod(holds).sum()])
