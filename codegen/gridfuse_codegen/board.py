@@ -1,5 +1,6 @@
 """Boards: what a target can do, and how to compile for it."""
 
+import platform
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -81,6 +82,16 @@ class Board(Settings):
     """Whether the tracker's masses are an object of their own, for another bank of RAM."""
     wiring: Wiring = Field(default_factory=lambda: Wiring.model_validate({}))
     firmware: Firmware | None = None
+
+    @property
+    def architecture(self) -> str:
+        """As zig and QEMU name it, such as aarch64, arm or x86_64."""
+        return self.target.partition("-")[0] if self.target else architecture_of(platform.machine())
+
+
+def architecture_of(machine: str) -> str:
+    """`machine` is what `uname -m` says."""
+    return "arm" if machine.startswith("armv") else machine
 
 
 def board_names() -> list[str]:

@@ -54,7 +54,9 @@ class ChildStream:
             return b""
         if data := os.read(self._output.fileno(), _PIPE_BYTES):
             return data
-        raise GridfuseError(f"the edge program {self._name} {self._how_it_ended()}")
+        status = self._exit_status()
+        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - _QUOTED_BYTES, 0))
+        raise GridfuseError(self._explain(status, self._errors.read().decode(errors="replace").strip()))
 
     def close(self) -> None:
         self._writer.close()
@@ -79,14 +81,12 @@ class ChildStream:
             self._child.wait(_EXIT_SECONDS)
         return self._child.returncode
 
-    def _how_it_ended(self) -> str:
-        status = self._exit_status()
+    def _explain(self, status: int | None, said: str) -> str:
+        """Why the output has ended, from the exit status and the end of the standard error."""
         if status is None:
             ending = "closed its output"
         elif status < 0:
             ending = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         else:
             ending = f"stopped with exit status {status}"
-        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - _QUOTED_BYTES, 0))
-        said = self._errors.read().decode(errors="replace").strip()
-        return f"{ending}: {said}" if said else ending
+        return f"the edge program {self._name} {ending}" + (f": {said}" if said else "")

@@ -1,6 +1,8 @@
 """The `process` link: the Linux edge program as a child."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
 
 from gridfuse_codegen.build import cached_program
 from gridfuse_codegen.rig import Rig
@@ -31,9 +33,22 @@ class PlainChannel:
         self._stream.write(b"".join([piece for p in packets for piece in (len(p).to_bytes(4, "little"), p)]))
 
 
+def edge_arguments(threads: int, model: Path | None) -> list[str]:
+    return ["--plain", "--threads", str(threads), *(["--model", str(model)] if model else [])]
+
+
+def _onnxruntime_arguments() -> list[str]:
+    """The Python package holds the C library too. Importing it would only cost time."""
+    package = find_spec("onnxruntime")
+    libraries = (
+        sorted(Path(package.origin).parent.glob("capi/libonnxruntime.so*")) if package and package.origin else []
+    )
+    return ["--onnxruntime", str(libraries[-1])] if libraries else []
+
+
 class ProcessLink(WireLink):
     checked = False
 
-    def __init__(self, rig: Rig, threads: int = 1) -> None:
-        command = [str(cached_program(rig)), "--plain", "--threads", str(threads)]
-        super().__init__(PlainChannel(ChildStream(command)), rig)
+    def __init__(self, rig: Rig, threads: int = 1, model: Path | None = None) -> None:
+        command = [str(cached_program(rig)), *edge_arguments(threads, model)]
+        super().__init__(PlainChannel(ChildStream(command + (_onnxruntime_arguments() if model else []))), rig)

@@ -1,0 +1,66 @@
+"""The edge program as a service of a Linux board."""
+
+from __future__ import annotations
+
+import shlex
+import zlib
+
+from ..links.remote import DEFAULT_FOLDER
+from .release import SCRIPT_START, Service
+
+INSTALLED_MODEL = "model.onnx"
+
+_SOCKET_UNIT = """[Unit]
+Description=gridfuse's edge program, for this user's programs
+
+[Socket]
+ListenStream=%t/{socket}
+SocketMode=0600
+Accept=yes
+MaxConnections=4
+
+[Install]
+WantedBy=sockets.target
+"""
+_SESSION_UNIT = """[Unit]
+Description=A session of gridfuse's edge program
+CollectMode=inactive-or-failed
+
+[Service]
+ExecStart={folder}/current/edge/run --plain{model}
+StandardInput=socket
+StandardOutput=socket
+StandardError=journal
+"""
+
+
+def _unit_name(folder: str) -> str:
+    """Installations in different folders do not disturb each other."""
+    return "gridfuse-edge" if folder == DEFAULT_FOLDER else f"gridfuse-edge-{zlib.crc32(folder.encode()):08x}"
+
+
+def socket_name(folder: str) -> str:
+    """In the user's runtime folder on the board."""
+    return f"{_unit_name(folder)}.sock"
+
+
+def edge_service(program: bytes, folder: str, model: bytes | None = None, onnxruntime: str | None = None) -> Service:
+    """`onnxruntime` is the library's path on the board."""
+    runtime = f" --onnxruntime {shlex.quote(onnxruntime)}" if onnxruntime else ""
+    with_model = f" --model {INSTALLED_MODEL}" if model else ""
+    run = f'{SCRIPT_START}exec ./gf_edge --threads "$(nproc)"{runtime} "$@"\n'
+    check = SCRIPT_START
+    if onnxruntime:  # the edge would do without it
+        complaint = shlex.quote(f"there is no file {onnxruntime} on the board")
+        check += f"[ -f {shlex.quote(onnxruntime)} ] || {{ printf '%s\\n' {complaint}; exit 1; }}\n"
+    check += f"exec ./run --self-test{with_model}\n"
+    name, place = _unit_name(folder), folder if folder.startswith("/") else f"%h/{folder}"
+    return Service(
+        "edge",
+        programs={"gf_edge": program, "run": run.encode(), "check": check.encode()},
+        data={INSTALLED_MODEL: model} if model else {},
+        units={
+            f"{name}.socket": _SOCKET_UNIT.format(socket=socket_name(folder)),
+            f"{name}@.service": _SESSION_UNIT.format(folder=place, model=with_model),
+        },
+    )
