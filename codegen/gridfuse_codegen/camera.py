@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, field_serializer, model_validator
@@ -11,6 +12,7 @@ from .settings import ANY_CASE, Settings, without_credentials
 
 MAX_CAMERAS = 8
 MAX_IMAGE_SIDE = 8192
+LIVE = r"(?i)v4l2:.|rtsps?://."
 COEFFICIENTS = {"pinhole": "k1 k2 p1 p2 k3 k4 k5 k6", "fisheye": "k1 k2 k3 k4"}
 
 Pixels = Annotated[int, Field(ge=16, le=MAX_IMAGE_SIDE)]
@@ -41,7 +43,13 @@ class Camera(Settings):
         names = COEFFICIENTS[self.lens]
         if len(self.distortion) > len(names.split()):
             raise ValueError(f"distortion has {len(self.distortion)} numbers, but a {self.lens} lens has {names}")
+        if self.source and "://" in self.source and not self.live:
+            raise ValueError("source must be a video file, a folder of pictures, v4l2:/dev/video0 or rtsp://HOST/PATH")
         return self
+
+    @property
+    def live(self) -> bool:
+        return bool(re.match(LIVE, self.source or ""))
 
     @field_serializer("source")
     def _for_anyone_to_read(self, source: str | None) -> str | None:

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from .camera import MAX_CAMERAS, Camera
+from .camera_tables import completed
 from .errors import GridfuseError
 from .mount import Degrees, Metres, mount_of
 from .settings import ANY_CASE, Settings, read_table, validate
@@ -175,11 +176,18 @@ class Rig(Settings):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Rig:
         """Read a rig file. A mistake raises GridfuseError with the key and a fix."""
-        return cls.from_dict(read_table(Path(path)), origin=str(path))
+        return cls.from_dict(read_table(Path(path)), origin=str(path), folder=Path(path).parent)
 
     @classmethod
-    def from_dict(cls, table: Mapping[str, Any], origin: str = "rig") -> Rig:
-        """Build a rig from the tables of a rig file, as nested dicts and lists."""
+    def from_dict(cls, table: Mapping[str, Any], origin: str = "rig", folder: Path = Path()) -> Rig:
+        """Build a rig from the tables of a rig file, as nested dicts and lists. Paths in it start from `folder`."""
+        key = next((key for key in table if str(key).lower() == "camera"), "") if isinstance(table, Mapping) else ""
+        if key and isinstance(cameras := table[key], list | tuple):
+            lidar = validate(cls, {**table, key: []}, origin).sensors[0].mount
+            if len(cameras) > MAX_CAMERAS:
+                raise GridfuseError(f"{origin}: has {len(cameras)} cameras; the limit is {MAX_CAMERAS}")
+            whole = [completed(camera, f"{origin}: camera[{n}]", folder, lidar) for n, camera in enumerate(cameras)]
+            table = {**table, key: whole}
         return validate(cls, table, origin)
 
     def to_dict(self) -> dict[str, Any]:

@@ -53,6 +53,8 @@ class Image:
     decode: Callable[[], Pixels]
     pose: Pose | None = None
     """Vehicle to world at `time`; None where the frame's pose is the best that is known."""
+    packed: Callable[[], bytes] | None = None
+    """Gives the content of its JPEG, PNG or other file, where it came as one."""
 
     def pixels(self) -> Pixels:
         """Decodes anew at each call, on any thread and at any later time. The array may be read-only.

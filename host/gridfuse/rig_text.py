@@ -33,6 +33,17 @@ _COMMENTS = {
     "source": "the live sensor that `gridfuse run live` reads",
     "max_speed": "metres per second",
 }
+_CAMERA_COMMENTS = _COMMENTS | {
+    "rpy_deg": "roll, pitch, yaw; at 0 it looks forward, upright",
+    "size": "width and height in pixels",
+    "focal": "fx and fy in pixels",
+    "centre": "cx and cy in pixels",
+    "lens": "pinhole or fisheye",
+    "distortion": "in OpenCV's order; none for rectified images",
+    "topic": "the recording's topic or folder that holds its images",
+    "source": "a video, a folder of pictures, v4l2:DEVICE or rtsp://...",
+    "time_offset": "seconds to add to its images' times",
+}
 
 
 def rig_text(rig: Rig) -> str:
@@ -48,10 +59,10 @@ def rig_text(rig: Rig) -> str:
 
 
 def _table(heading: str, table: Mapping[str, Any], given: Mapping[str, Any]) -> str:
-    lines = [heading]
+    lines, comments = [heading], _CAMERA_COMMENTS if heading == "[[camera]]" else _COMMENTS
     for key in sorted(table, key=lambda key: key not in given):
         # JSON's numbers, lists and strings are TOML's too, but for the one control character that JSON allows.
         value = json.dumps(table[key], ensure_ascii=False).replace("\x7f", "\\u007f")
         line = f"{key} = {value}" if key in given else f"# {key} = {value}"
-        lines.append(f"{line:<31} # {_COMMENTS[key]}" if key in _COMMENTS else line)
+        lines.append(f"{line:<31} # {comments[key]}" if key in comments else line)
     return "\n".join(lines)

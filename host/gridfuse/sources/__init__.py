@@ -40,6 +40,6 @@ def open_source(
         return open_live(str(path), rig, choice)
     recording = open_recording(Path(path))
     rig = fitted_rig(recording, rig, topics)
-    if isinstance(recording, RunFile) and choice.keyword == "auto":
+    if isinstance(recording, RunFile) and choice.keyword in ("auto", "recorded"):
         return Rerun(recording, rig)
     return Replay(recording, rig, choice)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
-from .recording import Recording, Stream
+from .recording import CameraStream, Recording, Stream
+
+Named = TypeVar("Named", Stream, CameraStream)
 
 
 def listing(streams: Sequence[Stream]) -> str:
@@ -19,7 +22,7 @@ def choose_topics(recording: Recording, topics: Sequence[str]) -> None:
     """Leaves the recording only the streams that are named, in that order."""
     chosen: list[Stream] = []
     for topic in topics:
-        found = _candidates(topic, None, recording.streams)
+        found = candidates(topic, None, recording.streams)
         if len(found) != 1:
             cause = "fits several LIDARs" if found else "fits no LIDAR"
             raise GridfuseError(f"{recording.path}: --topic {topic} {cause}; it has:{listing(recording.streams)}")
@@ -36,7 +39,7 @@ def bind(rig: Rig, recording: Recording) -> dict[str, Stream]:
     for sensor in rig.sensors:
         # A run's own file knows its sensors by name, and no longer by the topics that they were first read from.
         found = [stream for stream in streams if recording.rig and stream.name == sensor.name]
-        found = found or _candidates(sensor.name, sensor.topic, streams)
+        found = found or candidates(sensor.name, sensor.topic, streams)
         if not found and len(rig.sensors) == len(streams) == 1:
             found = streams
             if sensor.topic is not None:
@@ -60,7 +63,7 @@ def bind(rig: Rig, recording: Recording) -> dict[str, Stream]:
     return bound
 
 
-def _candidates(name: str, topic: str | None, streams: list[Stream]) -> list[Stream]:
+def candidates(name: str, topic: str | None, streams: list[Named]) -> list[Named]:
     """The streams that fit by the strictest rule that any fits."""
     wanted = (topic or name).strip("/")
     rules = [[s for s in streams if s.name.strip("/") == wanted]]

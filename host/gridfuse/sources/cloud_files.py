@@ -16,8 +16,8 @@ from .clouds.fields import Cloud
 from .clouds.pcd import read_pcd
 from .clouds.ply import read_ply
 from .formats import CLOUD_SUFFIXES
-from .kitti import read_times
 from .recording import Recording, Stream, Sweep, Tally
+from .text import read_times
 
 STREAM = "lidar"
 TIME_FILES = ("timestamps.txt", "times.txt")

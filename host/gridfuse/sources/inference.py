@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.mount import mount_keys
 from gridfuse_codegen.rig import Rig
 
 from ..readings import Scan
 from .binding import listing
+from .cameras.recorded import with_found_cameras
 from .cloud_shape import cloud_shape, points_of
 from .mounting import put_on_ground
 from .recording import Recording, Stream, Sweep
-from .transforms import to_rpy
 
 SAMPLES = 12
 HEADROOM = 1.1
@@ -40,7 +41,8 @@ def infer_rig(recording: Recording) -> Rig:
     sensors = [_sensor(recording, stream, samples[stream.name], len(streams) > 1) for stream in streams]
     put_on_ground(recording, sensors, [samples[stream.name] for stream in streams])
     grid = _grid(sensors, [sweep for sweeps in samples.values() for sweep in sweeps])
-    return Rig.from_dict({"grid": grid, "sensor": sensors}, origin=f"the rig inferred from {recording.path}")
+    rig = Rig.from_dict({"grid": grid, "sensor": sensors}, origin=f"the rig inferred from {recording.path}")
+    return with_found_cameras(rig, recording, streams[0])
 
 
 def first_sweeps(recording: Recording, names: list[str]) -> dict[str, list[Sweep]]:
@@ -69,8 +71,7 @@ def _refuse_ambiguity(recording: Recording, streams: list[Stream]) -> None:
 def _sensor(recording: Recording, stream: Stream, sweeps: list[Sweep], several: bool) -> dict[str, Any]:
     sensor: dict[str, Any] = {"name": (stream.frame_id or stream.name.strip("/"))[-128:], "position": [0.0, 0.0, 0.0]}
     if stream.mount is not None:
-        sensor["position"] = [round(float(value), 4) + 0.0 for value in stream.mount[:3, 3]]
-        sensor["rpy_deg"] = [round(math.degrees(angle), 3) + 0.0 for angle in to_rpy(stream.mount)]
+        sensor |= mount_keys(stream.mount)
     if scans := [sweep.reading for sweep in sweeps if isinstance(sweep.reading, Scan)]:
         sensor |= _planar(scans)
         sensor |= dropout_settings(recording, stream, sweeps)

@@ -9,11 +9,23 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from gridfuse_codegen.calibration.intrinsics import Calibration
+from gridfuse_codegen.calibration.kitti import (
+    CAMERAS,
+    VELODYNE,
+    Lines,
+    camera_number,
+    read_camera,
+    read_transform,
+    rectification,
+)
 from gridfuse_codegen.errors import GridfuseError
 
-from ..readings import Pose
-from .recording import Recording, Stream, Sweep, Tally
-from .text import numbered_lines
+from ..readings import Image, Pose
+from .cameras.folder import listed_times, number_of, picture_files
+from .cameras.pictures import file_image
+from .recording import CameraStream, Recording, Stream, Sweep, Tally
+from .text import numbered_lines, read_times
 from .transforms import from_rpy, inverse
 
 SENSOR_HEIGHT = 1.73
@@ -58,55 +70,12 @@ def calibration_file(drive: Path, name: str) -> Path | None:
     return next((folder / name for folder in (drive, drive.resolve().parent) if (folder / name).is_file()), None)
 
 
-def read_calibration(path: Path, key: str, rows: int, columns: int) -> NDArray[np.float64]:
-    """The matrix on a calibration file's `key: numbers` line."""
-    for number, line in numbered_lines(path):
-        name, *values = line.replace(":", " ", 1).split() or [""]
-        if name.lower() == key.lower():
-            try:
-                return np.asarray_chkfinite(values, dtype=np.float64).reshape(rows, columns)
-            except ValueError:
-                raise GridfuseError(f"{path}: line {number}: {key} must be {rows * columns} numbers") from None
-    raise GridfuseError(f"{path}: has no line `{key}:`")
-
-
-def read_transform(path: Path) -> Pose:
-    """The 4×4 transform of calib_imu_to_velo.txt or calib_velo_to_cam.txt."""
-    transform = np.eye(4)
-    transform[:3, :3], transform[:3, 3:] = read_calibration(path, "R", 3, 3), read_calibration(path, "T", 3, 1)
-    return transform
-
-
 def velodyne_to_camera(drive: Path) -> Pose | None:
     """From the Velodyne to the rectified reference camera, in whose frame labels and odometry are given."""
     extrinsics, cameras = (calibration_file(drive, f"calib_{name}_to_cam.txt") for name in ("velo", "cam"))
     if extrinsics is None:
         return None
-    rectify = np.eye(4)
-    if cameras:
-        rectify[:3, :3] = read_calibration(cameras, "R_rect_00", 3, 3)
-    return rectify @ read_transform(extrinsics)
-
-
-def read_times(path: Path, numbers: list[int]) -> list[float]:
-    """Seconds since 1970 for the scans with these numbers. The list is shorter where the file is cut."""
-    lines = [(number, line) for number, line in numbered_lines(path) if line[0].isdigit()]
-    if len(lines) > 1 and len(lines[-1][1]) < len(lines[-2][1]) and len(lines) < len(numbers):
-        lines.pop()
-    if len(lines) > len(numbers):  # some scans were removed, and their lines kept
-        lines = [lines[number] for number in numbers if number < len(lines)]
-    times = []
-    for number, line in lines:
-        try:
-            is_date = ":" in line
-            times.append(int(np.datetime64(line, "ns").astype(np.int64)) / 1e9 if is_date else float(line))
-        except ValueError:
-            if number == lines[-1][0] and times:
-                break
-            raise GridfuseError(
-                f"{path}: line {number}: {line[:40]!r} is not a time such as 2011-09-26 13:04:32.335337762"
-            ) from None
-    return times
+    return (rectification(Lines(cameras)) if cameras else np.eye(4)) @ read_transform(extrinsics)
 
 
 class Oxts:
@@ -202,6 +171,34 @@ class KittiDrive(Recording):
                 "the IMU; the map blurs in turns"
             )
         return Oxts(self.drive / "oxts" / "data", read_transform(file) if file else np.eye(4))
+
+    def cameras(self) -> list[CameraStream]:
+        """Left before right and colour before grey."""
+        names = (f"image_0{number}" for number in (2, 3, 0, 1))
+        folders = {name: self.drive / name / "data" for name in names}
+        files = {name: picture_files(folder) for name, folder in folders.items() if folder.is_dir()}
+        return [CameraStream(name, name, "", len(some), some[0].suffix[1:]) for name, some in files.items() if some]
+
+    def calibration(self, camera: CameraStream, lidar: Stream) -> Calibration | None:
+        if camera.name != self.cameras()[0].name:  # all four see the same
+            return None
+        if (file := calibration_file(self.drive, CAMERAS)) is None:
+            raise GridfuseError(f"there is no {CAMERAS} here or one folder up")
+        return read_camera(file, camera_number(camera.name), calibration_file(self.drive, VELODYNE))
+
+    def images(self, camera: str, rate_hz: float) -> Iterator[Image]:
+        folder = self.drive / camera / "data"
+        files = picture_files(folder)
+        times = listed_times(folder, files) if len(self._times) == len(self._numbers) else []
+        yield from map(file_image, times, files)
+        # One without a time of its own was taken with the scan of its number.
+        known = dict(zip(self._numbers, self._times, strict=False))
+        last, since = max(known.items(), default=(self._numbers[self._files[0][0]], 0.0))
+        for file in files[len(times) :]:
+            number = int(number_of(file))
+            if number in known or number >= last:
+                time = known.get(number, since + (number - last) / rate_hz)
+                yield file_image(time + self.time_offsets.get("velodyne_points", 0.0), file)
 
     def sensor_to_camera(self) -> Pose | None:
         return velodyne_to_camera(self.drive)

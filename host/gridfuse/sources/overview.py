@@ -20,7 +20,14 @@ MAX_POINTS_READ = 200_000_000
 
 def overview(path: Path) -> dict[str, Any]:
     """Plain values, ready for JSON. `problem` says why `run` would not take it as it is."""
-    result: dict[str, Any] = {"path": str(path), "format": None, "lidars": [], "contents": {}, "poses": None}
+    result: dict[str, Any] = {
+        "path": str(path),
+        "format": None,
+        "lidars": [],
+        "cameras": [],
+        "contents": {},
+        "poses": None,
+    }
     result |= {"rig": None, "problem": None, "notes": []}
     try:
         recording = open_recording(path)
@@ -28,6 +35,10 @@ def overview(path: Path) -> dict[str, Any]:
         return result | {"format": error.format, "contents": error.contents, "problem": str(error)}
     try:
         result["lidars"] = [_lidar(recording, stream) for stream in recording.streams]
+        result["cameras"] = [
+            {"name": camera.name, "kind": camera.kind, "frame": camera.frame_id, "images": camera.count}
+            for camera in recording.cameras()
+        ]
         result["rig"] = fitted_rig(recording, None).to_dict()
     except GridfuseError as error:
         if not result["lidars"]:

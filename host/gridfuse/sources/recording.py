@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gridfuse_codegen.calibration.intrinsics import Calibration
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
-from ..readings import Pose, Reading
+from ..readings import Image, Pose, Reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,19 @@ class Stream:
     """Every sweep's number, ascending, for a format in which they need not be 0, 1, 2 and so on."""
     kind: str = ""
     """The sensor's model, or the type of its messages."""
+
+
+@dataclass(frozen=True, eq=False)
+class CameraStream:
+    """One series of images in a recording."""
+
+    name: str
+    """Its topic or folder."""
+    camera: str
+    """What an inferred rig calls its camera."""
+    frame_id: str = ""
+    count: int | None = None
+    kind: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +86,25 @@ class Recording(ABC):
         """By stream: what will be added to its times, for a format that looks its poses up by time."""
         self.has_times = True
         self.has_poses = False
+        self.poses_drift = True
+        """False where its poses are in a frame that is tied to the world, such as map."""
         self.poses_file: Path | None = None
         """A pose file that lies with the recording, for when it has no poses of its own."""
 
     @abstractmethod
     def sweeps(self, streams: Collection[str], with_poses: bool) -> Iterator[Sweep]:
         """Stream the readings from the start, in the order of recording. It may be called many times."""
+
+    def cameras(self) -> list[CameraStream]:
+        return []
+
+    def calibration(self, camera: CameraStream, lidar: Stream) -> Calibration | None:
+        """None for images that an inferred rig should pass over. Raises GridfuseError where it is not known."""
+        return None
+
+    def images(self, camera: str, rate_hz: float) -> Iterator[Image]:
+        """Stream a camera's images from the start. `rate_hz` is that at which scans without times are replayed."""
+        return iter(())
 
     def sensor_to_camera(self) -> Pose | None:
         """The first sensor's calibration against the camera, for files of camera poses."""

@@ -12,12 +12,13 @@ from gridfuse_codegen.rig import Rig
 
 from ..readings import Frame
 from .binding import bind
+from .cameras.recorded import RecordedImages
 from .clocks import evened, on_one_clock
 from .grouping import frames_of
 from .inference import infer_rig
 from .motion.choice import Poses
-from .motion.drift import drift_watched
 from .motion.odometry import LidarOdometry
+from .motion.own_poses import own_frames, uses_own_poses
 from .motion.placing import FilePlacer, placed_by_recording
 from .motion.pose_check import PoseCheck, Suspect
 from .motion.unaided import NOT_STANDING
@@ -39,29 +40,30 @@ class Replay:
 
         if not recording.has_times:
             recording.note(f"{recording.path}: has no times; it runs at the sensor's rate, {sensor.rate_hz:g} Hz")
-        file, self._own_poses = poses.file, poses.keyword == "auto" and recording.has_poses
+        file, self._own_poses = poses.file, uses_own_poses(recording, poses)
         if poses.keyword == "auto" and not recording.has_poses:
             file = recording.poses_file
             used = f"using {file.name}, which lies with it" if file else "they are found by LIDAR odometry"
             recording.note(f"{recording.path}: has no poses of its own; {used}")
         self._placer = file and FilePlacer(recording, self._first, self._mount, file, poses)
         self._keyword = poses.keyword
+        self._images = RecordedImages(recording, self.rig, self.rig.cameras, self.frame_count)
 
     def frames(self) -> Iterator[Frame]:
+        return self._images.added_to(self._placed())
+
+    def _placed(self) -> Iterator[Frame]:
         if self._placer:
             frames = self._grouped(self._placer.placed(self._sweeps, several=len(self._names) > 1))
             return PoseCheck(self.rig, self._placer.suspect()).checked(frames)
         if self._own_poses:
-            frames = self._grouped(placed_by_recording(self._recording, self._sweeps(), self._first, self._mount))
-            if all(sensor.planar for sensor in self.rig.sensors):
-                frames = drift_watched(frames, self.rig, self._recording.note)
-            # Wheels do slip, and there may be no better poses to be had: this is a warning.
-            cause = f"{self._recording.path}: its poses disagree with its scans"
-            advice = "Check the sensor's mount, or try --poses lidar"
-            return PoseCheck(self.rig, Suspect(cause, advice, warn=self._recording.note)).checked(frames)
+            return own_frames(self._placed_by_recording, self._recording, self.rig, keep=self._keyword == "recorded")
         if self._keyword == "standing":
             return PoseCheck(self.rig, Suspect(*NOT_STANDING)).checked(self._grouped(self._sweeps()))
         return LidarOdometry(self.rig, self.notes, self._keyword == "lidar3d").placed(self._grouped(self._sweeps()))
+
+    def _placed_by_recording(self) -> Iterator[Frame]:
+        return self._grouped(placed_by_recording(self._recording, self._sweeps(), self._first, self._mount))
 
     def _grouped(self, sweeps: Iterator[Sweep]) -> Iterator[Frame]:
         return frames_of(sweeps, self._names, period=1 / max(sensor.rate_hz for sensor in self.rig.sensors))

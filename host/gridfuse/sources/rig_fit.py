@@ -17,6 +17,9 @@ def fitted_rig(recording: Recording, rig: Rig | None, topics: Sequence[str] = ()
         choose_topics(recording, [topics] if isinstance(topics, str) else topics)
     if rig is None and recording.rig:
         table, names = recording.rig.to_dict(), [stream.name for stream in recording.streams]
+        for camera in table.get("camera", ()):  # its images are in the recording, and on the frames' clock
+            camera.pop("source", None)
+            camera.pop("time_offset", None)
         return Rig.from_dict(table | {"sensor": [sensor for sensor in table["sensor"] if sensor["name"] in names]})
     if rig is None:
         return infer_rig(recording)
@@ -24,4 +27,4 @@ def fitted_rig(recording: Recording, rig: Rig | None, topics: Sequence[str] = ()
     for sensor, stream in zip(table["sensor"], bind(rig, recording).values(), strict=True):
         if sensor["layers"] == 1 and "no_return_frees" not in sensor:
             sensor |= dropout_settings(recording, stream, first_sweeps(recording, [stream.name])[stream.name])
-    return rig if table == rig.to_dict() else Rig.from_dict(table)
+    return rig if table == rig.to_dict() else rig.model_copy(update={"sensors": Rig.from_dict(table).sensors})

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from gridfuse_codegen.errors import GridfuseError
 
 MAX_LINE = 1 << 16
@@ -23,3 +25,24 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise GridfuseError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise GridfuseError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_times(path: Path, numbers: list[int]) -> list[float]:
+    """Seconds since 1970 for the scans or images with these numbers. The list is shorter where the file is cut."""
+    lines = [(number, line) for number, line in numbered_lines(path) if line[0].isdigit()]
+    if len(lines) > 1 and len(lines[-1][1]) < len(lines[-2][1]) and len(lines) < len(numbers):
+        lines.pop()
+    if len(lines) > len(numbers):  # some scans were removed, and their lines kept
+        lines = [lines[number] for number in numbers if number < len(lines)]
+    times = []
+    for number, line in lines:
+        try:
+            is_date = ":" in line
+            times.append(int(np.datetime64(line, "ns").astype(np.int64)) / 1e9 if is_date else float(line))
+        except ValueError:
+            if number == lines[-1][0] and times:
+                break
+            raise GridfuseError(
+                f"{path}: line {number}: {line[:40]!r} is not a time such as 2011-09-26 13:04:32.335337762"
+            ) from None
+    return times

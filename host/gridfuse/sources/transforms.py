@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gridfuse_codegen.mount import TO_OPTICAL
+from gridfuse_codegen.mount import to_rpy as to_rpy
+
 from ..readings import Pose
 
-SENSOR_TO_OPTICAL: Pose = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
-"""From x forward, y left, z up to a camera's x right, y down, z forward."""
+SENSOR_TO_OPTICAL: Pose = np.array(TO_OPTICAL)
 
 
 def inverse(pose: Pose) -> Pose:
@@ -39,14 +41,6 @@ def from_rpy(position: Sequence[float], roll: float = 0.0, pitch: float = 0.0, y
     x, y = sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy
     z, w = cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy
     return from_quaternion(position, (x, y, z, w))
-
-
-def to_rpy(pose: Pose) -> tuple[float, float, float]:
-    level = math.hypot(pose[0, 0], pose[1, 0])
-    pitch = math.atan2(-pose[2, 0], level)
-    if level < 1e-6:  # pointing straight up or down, where roll and yaw are the same turn
-        return 0.0, pitch, math.atan2(-pose[0, 1], pose[1, 1])
-    return math.atan2(pose[2, 1], pose[2, 2]), pitch, math.atan2(pose[1, 0], pose[0, 0])
 
 
 def between(start: Pose, end: Pose, share: float) -> Pose:

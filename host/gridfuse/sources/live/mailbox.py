@@ -52,12 +52,15 @@ class Mailbox:
         self._names: list[str] = []
         self._pose: Pose | None = None
         self._lead = time.time() - time.monotonic()
-        """From time.monotonic() to the run's clock."""
         self._first_heard = self._last_frame = 0.0
 
     @property
     def dropped(self) -> int:
         return max(slot.dropped for slot in self._slots)
+
+    def lead(self) -> float:
+        """From time.monotonic() to the run's clock."""
+        return self._lead
 
     def put(self, sensor: int, taken: Taken) -> None:
         slot = self._slots[sensor]

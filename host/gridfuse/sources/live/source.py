@@ -14,6 +14,7 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from ...readings import Frame
+from ..cameras.live import LiveCameras
 from ..motion import Poses, live_poses
 from ..recording import Sweep, Tally
 from .driver import Driver, Feed
@@ -51,7 +52,10 @@ class LiveSource:
                 {n: Tally(self._notes) for n in self._by_name},
             )
             self._skipped_early = 0
-            self._frames = live_poses(self._received(), self.rig, poses, self._notes)
+            placed = live_poses(self._received(), self.rig, poses, self._notes)
+            self._cameras = LiveCameras(self.rig.cameras, self._mailbox.lead, self._notes)
+            opened.callback(self._cameras.close)
+            self._frames = self._cameras.added_to(placed)
             self.close = weakref.finalize(self, opened.pop_all().close)
 
     @property
@@ -59,14 +63,14 @@ class LiveSource:
         drivers = [feed.driver for feed in self._feeds]
         told = [f"{driver.name}: {note}" for driver in drivers for note in driver.notes]
         lost = [f"{d.name}: {d.lost_packets} packets were lost or damaged" for d in drivers if d.lost_packets > 0]
-        return [*self._notes, *told, *lost]
+        return [*self._notes, *told, *lost, *self._cameras.notes()]
 
     @property
     def dropped(self) -> int:
         return self._mailbox.dropped + self._skipped() - self._skipped_early
 
     def health(self) -> dict[str, dict[str, int | str]]:
-        return {
+        lidars: dict[str, dict[str, int | str]] = {
             name: {
                 "source": feed.driver.name,
                 "readings": self._readings[name],
@@ -75,6 +79,7 @@ class LiveSource:
             }
             for name, feed in self._by_name.items()
         }
+        return lidars | self._cameras.health()
 
     def frames(self) -> Iterator[Frame]:
         return self._frames

@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gridfuse_codegen.calibration.intrinsics import Calibration
 from gridfuse_codegen.errors import GridfuseError
 
-from ...readings import Pose
-from ..recording import NoLidar, Recording, Stream, Sweep, Tally
+from ...readings import Image, Pose
+from ..recording import CameraStream, NoLidar, Recording, Stream, Sweep, Tally
 from ..timeline import SLACK, PoseBuffer
 from ..transforms import from_rpy, inverse, to_rpy
 from ..unpacking import UnpackedCopy
+from .cameras import BagCameras
+from .images import image_of
 from .messages import (
     LIDAR_TYPES,
     TF_TYPES,
@@ -107,6 +111,9 @@ class Bag(Recording):
             except Damage as damage:
                 self.note(f"{part}: truncated or corrupt: {damage}")
 
+    def _first(self, topic: str) -> Any:
+        return next((content for _, content in self._decoded([topic]) if content is not None), None)
+
     def _survey(self, lidars: list[str]) -> dict[str, tuple[str, str]]:
         """Learns the tf tree and each LIDAR's frame. Returns each odometry topic's world and body frames."""
         odometry: dict[str, tuple[str, str]] = {}
@@ -130,8 +137,7 @@ class Bag(Recording):
                 break
         for name in lidars:
             if name not in self._frames:
-                late = (content for _, content in self._decoded([name]) if content is not None)
-                self._frames[name] = next((frame_name(content.header.frame_id) for content in late), "")
+                self._frames[name] = frame_name(late.header.frame_id) if (late := self._first(name)) else ""
         return odometry
 
     def _choose_poses(self, lidars: list[str], odometry: dict[str, tuple[str, str]]) -> None:
@@ -151,6 +157,8 @@ class Bag(Recording):
             else:
                 self._odometry_to_body = link
         self.has_poses = bool(self._world or self._odometry)
+        world = self._world or (odometry[self._odometry][0] if self._odometry else "")
+        self.poses_drift = world.rpartition("/")[2].lower() not in ("map", "earth", "utm", "enu")
         # Where a sensor hangs right under the world frame, the body is a level frame at its place.
         level = np.eye(4)
         if self._world and self._body == frame and (first := tree.mount(frame, self._world)) is not None:
@@ -203,6 +211,24 @@ class Bag(Recording):
                 broken.add(f"{self.path}: the {topic} message at {message.logged / 1e9:.3f} s is left out: {error}")
             yield from ready(message.logged)
         yield from ready(np.inf)
+
+    @cached_property
+    def _cameras(self) -> BagCameras:
+        return BagCameras(self._topics, self._first, self._tree)
+
+    def cameras(self) -> list[CameraStream]:
+        return self._cameras.streams
+
+    def calibration(self, camera: CameraStream, lidar: Stream) -> Calibration | None:
+        return self._cameras.calibration(camera, lidar)
+
+    def images(self, camera: str, rate_hz: float) -> Iterator[Image]:
+        broken = Tally(self.notes)
+        for message, content in self._decoded([camera]):
+            if content is None:
+                broken.add(f"{self.path}: the {camera} message at {message.logged / 1e9:.3f} s cannot be decoded")
+            else:
+                yield image_of(content, _time(message, content), camera)
 
     def _body_pose(self, sweep: Sweep, tree: TfTree, odometry: PoseBuffer, slack: float) -> Pose | None:
         time = (sweep.time or 0.0) + self.time_offsets.get(sweep.stream, 0.0)

@@ -25,6 +25,9 @@ _FULL_NAMES = {
     "LaserScan": "sensor_msgs/msg/LaserScan",
     "PointCloud2": "sensor_msgs/msg/PointCloud2",
     "VelodyneScan": "velodyne_msgs/msg/VelodyneScan",
+    "Image": "sensor_msgs/msg/Image",
+    "CompressedImage": "sensor_msgs/msg/CompressedImage",
+    "CameraInfo": "sensor_msgs/msg/CameraInfo",
     "Odometry": "nav_msgs/msg/Odometry",
 } | dict.fromkeys(TF_TYPES, "tf2_msgs/msg/TFMessage")
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))

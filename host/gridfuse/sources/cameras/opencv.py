@@ -1,0 +1,22 @@
+"""OpenCV, which reads video files and live cameras."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from gridfuse_codegen.errors import GridfuseError
+
+
+def opencv() -> Any:
+    """Its log and FFmpeg's are off, as they would print a camera's password among the progress."""
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    try:
+        import cv2
+    except ImportError as error:
+        raise GridfuseError(
+            f"video files and live cameras need OpenCV ({error}); install the extra with: "
+            "pip install 'gridfuse[camera]'"
+        ) from None
+    return cv2

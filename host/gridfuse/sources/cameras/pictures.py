@@ -1,0 +1,49 @@
+"""JPEG, PNG and other picture files as Images."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from gridfuse_codegen.camera import MAX_IMAGE_SIDE
+from gridfuse_codegen.errors import GridfuseError
+
+from ...readings import Image, Pixels
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+
+
+def packed_image(time: float, read: Callable[[], bytes], origin: str) -> Image:
+    return Image(time, lambda: unpacked(read(), origin), packed=read)
+
+
+def file_image(time: float, file: Path) -> Image:
+    return packed_image(time, partial(_content, file), str(file))
+
+
+def unpacked(content: bytes, origin: str) -> Pixels:
+    import PIL.Image
+
+    try:
+        picture: PIL.Image.Image = PIL.Image.open(BytesIO(content), formats=_FORMATS)
+        if max(picture.size) > MAX_IMAGE_SIDE:
+            raise ValueError(f"it is {picture.width}×{picture.height}; the limit is {MAX_IMAGE_SIDE} a side")
+        if picture.mode.startswith("I"):  # Pillow would clip 16 bits of grey, not scale them
+            picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+    except PIL.UnidentifiedImageError:
+        raise GridfuseError(f"{origin}: not a picture in any of the formats {', '.join(_FORMATS)}") from None
+    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
+        raise GridfuseError(f"{origin}: cannot be decoded: {error}") from None
+
+
+def _content(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise GridfuseError(f"{file}: {error.strerror}") from None
