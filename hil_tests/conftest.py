@@ -20,8 +20,8 @@ def pytest_generate_tests(metafunc):
     if "target" not in metafunc.fixturenames:
         return
     board, link = metafunc.config.getoption("board"), metafunc.config.getoption("link")
-    if link and not (board and link.startswith(("serial:", "can:"))):
-        raise pytest.UsageError("a real board needs both --board and a --link that starts with serial: or can:")
+    if link and not (board and link.startswith(("serial:", "can:", "ssh:"))):
+        raise pytest.UsageError("a real board needs both --board and a --link that starts with serial:, can: or ssh:")
     targets = [Target(board, "hardware", link)] if link else [t for t in EMULATED if board in (None, t.board)]
     if not targets:
         raise pytest.UsageError(f"the suite has no emulator for {board}; give its --link")

@@ -1,4 +1,4 @@
-"""What the suite runs on: a board in QEMU or Renode, the Linux edge program, or a real board."""
+"""What the suite runs on: a board in QEMU or Renode, a Linux board under qemu-user, or a real board."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from gridfuse.links import open_link
 from gridfuse.links.can import CanLink
 from gridfuse.links.qemu import Qemu, as_emulated
 from gridfuse.links.renode import Renode, find_renode
@@ -28,9 +29,9 @@ FAULT_COUNTERS = (
 class Target:
     board: str
     runs_on: str
-    """qemu, renode or hardware."""
+    """qemu, qemu-user, renode or hardware."""
     link: str
-    """serial, can or can-fd; on hardware, as --link gives it."""
+    """serial, can, can-fd or emu; on hardware, as --link gives it."""
 
     def __str__(self):
         return f"{self.board}-{self.runs_on}-{self.link.partition(':')[0]}"
@@ -39,6 +40,14 @@ class Target:
     def on_can(self):
         return self.link.startswith("can")
 
+    @property
+    def on_serial(self):
+        return self.link.startswith("serial")
+
+    @property
+    def is_linux(self):
+        return self.link.startswith(("emu", "ssh"))
+
 
 EMULATED = (
     Target("microbit", "qemu", "serial"),
@@ -46,6 +55,7 @@ EMULATED = (
     Target("stm32f405", "renode", "can"),
     Target("stm32h743", "renode", "serial"),
     Target("stm32h743", "renode", "can-fd"),
+    *(Target(board, "qemu-user", "emu") for board in ("jetson-orin", "jetson-nano", "tegra-k1")),
 )
 
 
@@ -87,8 +97,11 @@ class Bench:
         elif target.runs_on == "renode":
             need(find_renode(), "Renode")
             self.emulator = Renode(board, firmware(rig, board))
+        elif target.runs_on == "qemu-user":
+            need(shutil.which(f"qemu-{board.architecture}"), "qemu-user")
         else:
             command = [sys.executable, "-m", "gridfuse", "flash", self.rig_file(rig), "--board", target.board]
+            command += ["--link", target.link] if target.is_linux else []
             subprocess.run([*command, "--out", self._folder / "firmware", *self._flash_options], check=True)
         self._loaded = wanted
 
@@ -100,11 +113,15 @@ class Bench:
     def link_spec(self, target):
         if target.runs_on == "hardware":
             return target.link
+        if target.is_linux:
+            return f"emu:{target.board}"
         if not target.on_can:
             return f"serial:{self.emulator.serial_url}"
         return f"can:{self.emulator.can_address}" + (",data_bitrate=2000000" if target.link == "can-fd" else "")
 
-    def connect(self, target, rig):
+    def connect(self, target, rig, threads=1):
+        if target.is_linux:
+            return open_link(self.link_spec(target), rig, threads)
         kind = CanLink if target.on_can else SerialLink
         return kind(rig, self.link_spec(target).partition(":")[2], **PATIENCE)
 

@@ -35,7 +35,7 @@ def test_ten_thousand_frames_through_the_relay_to_the_linux_edge(record_testsuit
         record_testsuite_property("faults", len(relay.faults))
 
 
-@only_on(lambda target: target.runs_on != "renode" and not target.on_can)
+@only_on(lambda target: target.runs_on != "renode" and target.on_serial)
 def test_each_fault_on_a_board_s_uart(board, target, rig):
     with closing(board.connect(target, rig)) as link:
         port, baud = board.link_spec(target).partition(":")[2].partition("@")[0], link.line.baud

@@ -1,6 +1,7 @@
 """Runs the C compiler: zig, which pip installs, unless CC names another."""
 
 import os
+import platform
 import shlex
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .board import Board
+from .board import Board, architecture_of
 from .errors import GridfuseError
 
 REQUIRED_FLAGS = ("-std=c99", "-ffp-contract=off")
@@ -30,18 +31,23 @@ def describe() -> str:
     return _run([*command(), "--version"], Path.cwd()).splitlines()[0]
 
 
+def is_foreign(board: Board) -> bool:
+    """Such a board always takes zig, since CC is needed for this machine."""
+    return board.architecture != architecture_of(platform.machine())
+
+
 def board_flags(board: Board) -> list[str]:
-    """A compiler named by CC is taken to be for the board already."""
-    if os.environ.get("CC"):
+    if os.environ.get("CC") and not is_foreign(board):
         return list(board.cpu_flags)
     # Boards spell processors as GCC and Clang do, for the generated Makefile; zig writes cortex_a57.
     flags = [flag.replace("=cortex-", "=cortex_") for flag in board.cpu_flags]
     return ["-target", board.target, *flags] if board.target else flags
 
 
-def compile_files(files: Mapping[str, str], flags: Sequence[str], output: Path) -> None:
+def compile_files(files: Mapping[str, str], flags: Sequence[str], output: Path, foreign: bool = False) -> None:
     """Compile and link every .c among `files`."""
-    _run_on(files, [*command(), "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), *LINUX_LIBRARIES], output)
+    compiler = _ZIG if foreign else command()
+    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), *LINUX_LIBRARIES], output)
 
 
 def compile_firmware(files: Mapping[str, str], board: Board, output: Path) -> None:

@@ -5,10 +5,11 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import library, sources
+from . import sources
 from .board import Board
 from .budget import Budget, measure
 from .errors import GridfuseError
+from .program import known_answer
 from .rig import Rig
 
 MANIFEST = "gridfuse.sha256"
@@ -17,7 +18,7 @@ MANIFEST = "gridfuse.sha256"
 
 def generate(rig: Rig, board: Board, out: Path, prefix: str = "gf") -> Budget:
     budget = measure(rig, board)
-    texts = sources.render(budget.plan, library.self_test_digest(budget.plan), prefix, budget.layout)
+    texts = sources.render(budget.plan, known_answer(budget.plan), prefix, budget.layout)
     files = {name: text.encode() for name, text in texts.items()}
     try:
         _replace_generated(out, files | {"budget.txt": f"{budget}\n".encode()})

@@ -1,36 +1,30 @@
 """A plan's edge program, compiled for its board."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from .board import Board
+from .board import Board, load_board
 from .cache import cached
-from .errors import GridfuseError
 from .plan import Plan
 from .rig import Rig
-
-_ELF_MACHINES = {"aarch64": "EM_AARCH64", "arm": "EM_ARM", "x86_64": "EM_X86_64"}
 
 
 def program(plan: Plan) -> Path:
     def make(path: Path) -> None:
-        from . import compiler, library, sources
+        from . import compiler, sources
 
-        files = sources.render(plan, library.self_test_digest(plan))
-        compiler.compile_files(files, compiler.board_flags(plan.board), path)
-        _check_architecture(path, plan.board)
+        files = sources.render(plan, known_answer(plan))
+        compiler.compile_files(files, compiler.board_flags(plan.board), path, compiler.is_foreign(plan.board))
 
     return cached("edge", plan, make)
 
 
-def _check_architecture(path: Path, board: Board) -> None:
-    """CC usually names a compiler for this machine."""
-    from .firmware.image import read_elf
+def known_answer(plan: Plan) -> int:
+    """The self-test's digest. A board with this machine's buffer sizes takes it from the library of `local`."""
+    from . import library
 
-    if (wanted := _ELF_MACHINES.get(board.architecture)) and board.target and read_elf(path)["e_machine"] != wanted:
-        raise GridfuseError(
-            f"the compiler that CC names does not build for {board.architecture}, as the board {board.name} needs; "
-            "name a cross compiler, or unset CC to use zig"
-        )
+    like_host = plan.board.clouds and not plan.board.split_tracker
+    return library.self_test_digest(replace(plan, board=load_board("host")) if like_host else plan)
 
 
 def firmware(rig: Rig, board: Board) -> Path:

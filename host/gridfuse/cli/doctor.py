@@ -2,11 +2,16 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 import typer
 
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
+
+if TYPE_CHECKING:
+    from gridfuse_codegen.board import Board
 
 _TRIAL_PRESET = "kitti"
 _EXTRAS = {"flash": "pyocd", "eval": "motmetrics"}
@@ -16,6 +21,8 @@ _COMPILER_FIX = "run `pip install --force-reinstall ziglang`, or set CC to a wor
 def doctor() -> None:
     """Check that this machine can build and run the C."""
     from importlib.util import find_spec
+
+    from gridfuse_codegen.board import board_names, load_board
 
     typer.echo(f"gridfuse {__version__} on Python {sys.version.split()[0]}")
     ready = [
@@ -32,6 +39,10 @@ def doctor() -> None:
             _print_row("ok", f"extra {extra}", "installed")
         else:
             _print_row("-", f"extra {extra}", f"optional; to add it: pip install 'gridfuse[{extra}]'")
+    _optional("ssh", _ssh_client)
+    for name in board_names():
+        if (board := load_board(name)).qemu_cpu:
+            _optional(name, partial(_emulation, board))
     if not healthy:
         raise typer.Exit(1)
 
@@ -44,6 +55,25 @@ def _check(name: str, probe: Callable[[], str], fix: str) -> bool:
         _print_row("", "fix", fix)
         return False
     return True
+
+
+def _optional(name: str, probe: Callable[[], str]) -> None:
+    try:
+        _print_row("ok", name, probe())
+    except GridfuseError as error:
+        _print_row("-", name, f"optional; {error}")
+
+
+def _ssh_client() -> str:
+    from ..links.remote import ssh_client
+
+    return f"{ssh_client()} can flash and reach Linux boards"
+
+
+def _emulation(board: "Board") -> str:
+    from ..links.qemu_user import qemu_user
+
+    return f"emu:{board.name} runs under {' '.join(qemu_user(board))}"
 
 
 def _print_row(verdict: str, name: str, text: str) -> None:

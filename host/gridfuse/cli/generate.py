@@ -11,7 +11,9 @@ RigArgument = Annotated[str, typer.Argument(metavar="RIG", help=f"A rig file or 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the C code.")]
 Board = Annotated[
     str,
-    typer.Option(metavar="NAME", help="A board, such as stm32f405, or a folder with your own; host is this machine."),
+    typer.Option(
+        metavar="NAME", help="A board, such as jetson-orin or stm32f405, or your own folder; host is this machine."
+    ),
 ]
 Prefix = Annotated[str, typer.Option(metavar="NAME", help="What the C symbols and file names start with.")]
 

@@ -67,16 +67,20 @@ class Remote:
         return shlex.quote(f"ssh:{self.address}")
 
 
+def ssh_client() -> str:
+    if path := shutil.which("ssh"):
+        return path
+    raise GridfuseError("the ssh client is not installed; Debian and Ubuntu have it as openssh-client")
+
+
 class RemoteScript(ChildStream):
     """One line of sh, running on the board. It reports in lines that start with `gridfuse `, after an empty one."""
 
     def __init__(self, remote: Remote, script: str, arguments: Sequence[str]) -> None:
-        if not shutil.which("ssh"):
-            raise GridfuseError("the ssh client is not installed; Debian and Ubuntu have it as openssh-client")
         self._remote, self._unread, self._has_reported = remote, b"", False
         options = [word for option in _OPTIONS for word in ("-o", option)]
         command = shlex.join(["exec", "sh", "-c", script, "sh", *arguments])
-        super().__init__(["ssh", "-T", "-a", "-x", *options, *remote.login[:-1], "--", remote.host, command])
+        super().__init__([ssh_client(), "-T", "-a", "-x", *options, *remote.login[:-1], "--", remote.host, command])
 
     def next_report(self, timeout: float) -> tuple[str, str]:
         """Its first word and the rest. Whatever the login's start-up files print is passed over."""
