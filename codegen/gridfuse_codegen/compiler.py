@@ -47,7 +47,13 @@ def board_flags(board: Board) -> list[str]:
 def compile_files(files: Mapping[str, str], flags: Sequence[str], output: Path, foreign: bool = False) -> None:
     """Compile and link every .c among `files`."""
     compiler = _ZIG if foreign else command()
-    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), *LINUX_LIBRARIES], output)
+    libraries = () if "-nostdlib" in flags else LINUX_LIBRARIES
+    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), *libraries], output)
+
+
+def compile_with_zig(files: Mapping[str, str], arguments: Sequence[str], output: Path) -> None:
+    """For targets that CC is not for."""
+    _run_on(files, [*_ZIG, *arguments], output)
 
 
 def compile_firmware(files: Mapping[str, str], board: Board, output: Path) -> None:
