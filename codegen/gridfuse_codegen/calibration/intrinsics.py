@@ -79,7 +79,9 @@ def _numbers(document: Mapping[str, Any], names: Sequence[str], count: int | Non
     if name is None:
         return []
     value = document[name]
-    value = value.get("data") if isinstance(value, Mapping) else value
+    value = (
+        {str(key).lower(): entry for key, entry in value.items()}.get("data") if isinstance(value, Mapping) else value
+    )
     rows: list[Any] = (
         re.findall(r"[^\s,]+", value) if isinstance(value, str) else value if isinstance(value, list) else [value]
     )

@@ -17,11 +17,9 @@ from .clouds.pcd import read_pcd
 from .clouds.ply import read_ply
 from .formats import CLOUD_SUFFIXES
 from .recording import Recording, Stream, Sweep, Tally
-from .text import read_times
+from .text import TIME_FILES, named_times, natural_order, read_times
 
 STREAM = "lidar"
-TIME_FILES = ("timestamps.txt", "times.txt")
-_EPOCH_TIME = re.compile(r"(?<!\d)(1\d{9})(?:[._]?(\d{3,9})|\.(\d+))?(?!\d)")
 
 
 class CloudFiles(Recording):
@@ -31,7 +29,7 @@ class CloudFiles(Recording):
         super().__init__(path)
         files = _clouds_in(path) if path.is_dir() else [path]
         self._suffix = Counter(file.suffix.lower() for file in files).most_common(1)[0][0]
-        self._files = sorted((file for file in files if file.suffix.lower() == self._suffix), key=_natural_order)
+        self._files = sorted((file for file in files if file.suffix.lower() == self._suffix), key=natural_order)
         if len(self._files) < len(files):
             self.note(f"{path}: its {self._suffix} files are read, and {len(files) - len(self._files)} others are not")
         self._width = self._bin_width() if self._suffix == ".bin" else 0
@@ -56,9 +54,7 @@ class CloudFiles(Recording):
             if len(times := read_times(file, self._numbers)) == len(self._files):
                 return times
             self.note(f"{file}: is not used, as it has {len(times)} times for {len(self._files)} scans")
-        named = [found for file in self._files if (found := _EPOCH_TIME.search(file.stem))]
-        times = [float(f"{found[1]}.{found[2] or found[3] or 0}") for found in named]
-        if len(set(times)) < len(self._files):
+        if not (times := named_times(self._files)):
             return []
         self._files = [file for _, file in sorted(zip(times, self._files, strict=True))]
         return sorted(times)
@@ -84,11 +80,6 @@ class CloudFiles(Recording):
             if remark:
                 self.note(f"{self.path}: {remark}")
             yield Sweep(STREAM, self._numbers[place], self._times[place] if self._times else None, points, None, layers)
-
-
-def _natural_order(file: Path) -> list[str | int]:
-    """scan_2 comes before scan_10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", file.stem.lower()))]
 
 
 def _numbers(files: list[Path]) -> list[int]:

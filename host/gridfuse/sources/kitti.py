@@ -195,7 +195,7 @@ class KittiDrive(Recording):
         known = dict(zip(self._numbers, self._times, strict=False))
         last, since = max(known.items(), default=(self._numbers[self._files[0][0]], 0.0))
         for file in files[len(times) :]:
-            number = int(number_of(file))
+            number = number_of(file)
             if number in known or number >= last:
                 time = known.get(number, since + (number - last) / rate_hz)
                 yield file_image(time + self.time_offsets.get("velodyne_points", 0.0), file)

@@ -1,7 +1,8 @@
-"""Lines of the small text files that go with recordings."""
+"""Lines of the small text files that go with recordings, and the times in them or in file names."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 
 MAX_LINE = 1 << 16
+TIME_FILES = ("timestamps.txt", "times.txt")
+_EPOCH_TIME = re.compile(r"(?<!\d)(1\d{9})(?:[._]?(\d{3,9})|\.(\d+))?(?!\d)")
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -46,3 +49,15 @@ def read_times(path: Path, numbers: list[int]) -> list[float]:
                 f"{path}: line {number}: {line[:40]!r} is not a time such as 2011-09-26 13:04:32.335337762"
             ) from None
     return times
+
+
+def named_times(files: list[Path]) -> list[float]:
+    """Seconds since 1970, where each file's name has a time of its own."""
+    named = [found for file in files if (found := _EPOCH_TIME.search(file.stem))]
+    times = [float(f"{found[1]}.{found[2] or found[3] or 0}") for found in named]
+    return times if len(set(times)) == len(files) else []
+
+
+def natural_order(file: Path) -> list[str | int]:
+    """scan_2 comes before scan_10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", file.stem.lower()))]

@@ -21,7 +21,9 @@ from .opencv import opencv
 
 OPEN_WAIT_S, READ_WAIT_S = 6.0, 2.0
 MAX_DELAY_S = 1.0
-"""The most that time_offset may state, and the furthest that decoding may fall behind before it starts afresh."""
+"""The most that time_offset may state."""
+LATE_S, LATE_FOR_S = 0.1, 2.0
+"""A stream whose pictures all come so late for so long is opened afresh, which empties its buffers."""
 KEPT = 12
 _CLOCK_DRIFT = 1e-3
 _log = logging.getLogger("gridfuse")
@@ -96,7 +98,7 @@ class LiveCamera:
 
     def _receive(self) -> str:
         """Keeps pictures until something is wrong, and says what."""
-        capture, clock = self._opened(), StreamClock()
+        capture, clock, punctual = self._opened(), StreamClock(), math.inf
         try:
             if not capture.isOpened():
                 return "cannot be opened; check the address, the password or permissions, and that it is on"
@@ -105,8 +107,9 @@ class LiveCamera:
                 taken = clock.taken(capture.get(self._cv2.CAP_PROP_POS_MSEC) / 1000, arrived)
                 if taken is None:
                     continue
-                if arrived - taken > MAX_DELAY_S:
-                    return f"fell over {MAX_DELAY_S:g} s behind; choose a smaller stream"
+                punctual = arrived if arrived - taken < LATE_S else min(punctual, arrived)
+                if arrived - punctual > LATE_FOR_S:
+                    return "falls behind; choose a smaller stream"
                 decoded, picture = capture.retrieve()
                 if not decoded:
                     break

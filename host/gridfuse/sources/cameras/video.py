@@ -22,6 +22,7 @@ class Video:
     def __init__(self, path: Path) -> None:
         path.open("rb").close()  # OpenCV would not say why it cannot
         self._path, self._cv2, self._threads = path, opencv(), threading.local()
+        self._counted = False
         packets, times = self._capture(self._cv2.CAP_PROP_FORMAT, -1), []
         while packets.grab():
             times.append(self._place(packets))
@@ -30,6 +31,8 @@ class Video:
             raise GridfuseError(f"{path}: not a video that OpenCV can read, or cut off before its index")
         if 2 * len(set(times)) <= len(times):
             raise GridfuseError(f"{path}: its pictures have no times; copy the stream into an MP4 or Matroska file")
+        # AVI holds only the times of decoding, which run late where pictures are reordered. Its rate is constant.
+        self._counted = path.suffix.lower() == ".avi" and self._place(self._rewound()) > self._times[0] + _SAME_MS
 
     def images(self, start: float) -> Iterator[Image]:
         """`start` is the time at which the video begins."""
@@ -39,6 +42,9 @@ class Video:
         return self._cv2.VideoCapture(str(self._path), self._cv2.CAP_FFMPEG, list(settings))
 
     def _place(self, capture: Any) -> float:
+        """The time of the picture that was grabbed last, in milliseconds."""
+        if self._counted:
+            return self._times[min(max(int(capture.get(self._cv2.CAP_PROP_POS_FRAMES)), 1), len(self._times)) - 1]
         return float(capture.get(self._cv2.CAP_PROP_POS_MSEC))
 
     def _pixels(self, time: float) -> Pixels:
