@@ -109,5 +109,35 @@ def risk(
     typer.echo(json.dumps(scores) if as_json else scores_text(scores))
 
 
+@app.command()
+def classification(
+    data: Annotated[
+        list[Path],
+        typer.Argument(metavar="DATA...", help="Folders with a folder of samples per class, or of KITTI objects."),
+    ],
+    as_json: AsJson = False,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="An ONNX model in place of the default.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each sample's probabilities.")] = None,
+    overwrite: options.Overwrite = False,
+    threads: options.Threads = 1,
+) -> None:
+    """Score the object classifier on labelled crops and patches."""
+    from ..classification.network import Network
+    from ..evaluation.classification import FILES, answers_of, scores_of, scores_text, write_evidence
+    from ..sinks.output_folder import OutputFolder
+    from ..training.classifier.data import scored_samples
+
+    folder = None if out is None else OutputFolder(out, FILES, overwrite)
+    notes: list[str] = []
+    answers = answers_of(Network(model, threads), scored_samples(data, notes))
+    scores = scores_of(answers)
+    if folder:
+        with folder.draft(keep=lambda: False) as draft:
+            write_evidence(draft, answers, scores)
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
+    typer.echo(json.dumps(scores) if as_json else scores_text(scores))
+
+
 def _seeds(first: int | None, count: int | None) -> range:
     return range(first or 0, (first or 0) + (count or 1))

@@ -1,0 +1,1 @@
+"""The two-branch object classifier. See docs/classifier-model.md."""
