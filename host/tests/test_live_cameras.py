@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from mcap.reader import make_reader
 
 from gridfuse import GridfuseError, Rig
 from gridfuse.presets import load_preset
@@ -11,6 +12,7 @@ from gridfuse.sources import open_source
 from gridfuse.sources.cameras.live import StreamClock
 from host.tests.live_sensors import IbeoSensor, wait_for
 from host.tests.rtsp_camera import PASSWORD, RtspCamera
+from host.tests.test_live_run import Script, until
 
 
 def rig_with(source, **keys):
@@ -69,3 +71,19 @@ def test_pictures_that_waited_in_a_buffer_keep_the_time_at_which_they_were_taken
     assert [clock.taken(n * 0.04, 50.96 + n * 0.001) for n in range(25)] == [None] * 25
     assert clock.taken(1.0, 51.024) == pytest.approx(51.024)
     assert clock.taken(1.04, 51.7) == pytest.approx(51.064, abs=0.002)
+
+
+def test_a_runs_files_hold_the_pictures_and_not_the_password(tmp_path):
+    def steps():
+        for _ in range(3):
+            yield from until(lambda _: source.health()["camera front"]["images"] > 25)
+
+    with RtspCamera() as camera, IbeoSensor() as lidar, opened(lidar, camera.url) as source:
+        summary = Script(steps()).run(source, tmp_path / "out", inputs=True)
+    assert summary.sensors["camera front"]["images"] > 25
+    again = open_source(tmp_path / "out")
+    assert any(frame.images["front"].pixels()[0, 0, 0] > 190 for frame in again.frames() if frame.images)
+    with (tmp_path / "out/run.mcap").open("rb") as file:
+        written = b"".join(message.data for *_, message in make_reader(file).iter_messages())
+    for content in (written, (tmp_path / "out/summary.json").read_bytes()):
+        assert b"rtsp://***@127.0.0.1" in content and PASSWORD.encode() not in content

@@ -6,7 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import PIL.Image
 import pytest
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
+from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
 
+import gridfuse
 from gridfuse import GridfuseError, Rig
 from gridfuse.readings import Image
 from gridfuse.rig_text import rig_text
@@ -187,3 +192,39 @@ def test_the_real_drive_agrees_with_the_tracking_benchmarks_calibration(lidar_da
     frames = list(source.frames())
     assert all(0 < frame.images["image_02"].time - frame.time < 0.012 for frame in frames)
     assert frames[-1].images["image_02"].pixels().shape == (375, 1242, 3)
+
+
+def test_a_run_keeps_its_pictures_for_viewers_and_for_a_replay(drive, tmp_path):
+    add_camera(drive)
+    source = open_source(drive)
+    gridfuse.run(source, tmp_path / "out")
+    again = open_source(tmp_path / "out/run.mcap")
+    for first, second in zip(source.frames(), again.frames(), strict=True):
+        one, other = first.images["image_02"], second.images["image_02"]
+        assert (one.time, one.packed()) == (other.time, other.packed()) and np.array_equal(one.pose, other.pose)
+    assert (
+        numbers(again, "image_02") == numbers(open_source(tmp_path / "out", poses="lidar"), "image_02") == [*range(6)]
+    )
+    with (tmp_path / "out/run.mcap").open("rb") as file:
+        reader = make_reader(file, decoder_factories=[DecoderFactory()])
+        last = {
+            channel.topic: (message.data, decoded) for _, channel, message, decoded in reader.iter_decoded_messages()
+        }
+    raw, info = last["/gridfuse/camera_0/camera_info"]
+    standard = get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr(raw, "sensor_msgs/msg/CameraInfo")
+    assert (
+        (info.width, list(info.k)) == (standard.width, standard.k.tolist()) == (128, [100, 0, 64, 0, 100, 48, 0, 0, 1])
+    )
+    picture, link = last["/gridfuse/camera_0/image/compressed"][1], last["/tf_static"][1].transforms[-1]
+    assert (picture.format, picture.data) == ("png", (drive / "image_02/data/0000000005.png").read_bytes())
+    turn = link.transform.rotation
+    assert Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).apply([0, 0, 1]) == pytest.approx([1, 0, 0])
+    assert link.child_frame_id == picture.header.frame_id == info.header.frame_id
+
+
+def test_a_run_keeps_five_pictures_a_second_of_a_video_and_replays_without_it(drive, tmp_path):
+    video = write_video(tmp_path / "front.mp4", 20, "-qp", "0")
+    gridfuse.run(with_camera(drive, source=str(video)), tmp_path / "out")
+    video.unlink()
+    source = open_source(tmp_path / "out")
+    assert (numbers(source), source.notes) == ([0, None, 5, None, 10, None], [])

@@ -10,14 +10,18 @@ from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 
 from ..readings import Frame, Image
-from . import ros_messages
+from . import camera_messages, ros_messages
 
-CAMERA_TOPIC = "/gridfuse/camera_"
-"""Followed by the camera's number, and /image/compressed or /camera_info."""
+TF_STATIC = "/tf_static"
+_TOPIC = "/gridfuse/camera_"
 ENCODED_EVERY_S = 0.19
 """Images that came as neither JPEG nor PNG cost an encoding each, so only about five a second are kept."""
 JPEG_QUALITY = 85
 _FORMATS = {b"\xff\xd8\xff": "jpeg", b"\x89PN": "png"}
+
+
+def image_topic(camera_number: int) -> str:
+    return f"{_TOPIC}{camera_number}/image/compressed"
 
 
 class RunImages:
@@ -34,10 +38,10 @@ class RunImages:
             if image is None or not (content := self._content(camera.name, image)):
                 continue
             nanoseconds = stamp[0] * 10**9 + stamp[1] + round((image.time - frame.time) * 1e9)
-            taken, topic = divmod(max(nanoseconds, 0), 10**9), f"{CAMERA_TOPIC}{number}/image/compressed"
-            info = ros_messages.camera_info(taken, number, camera)
-            yield f"{CAMERA_TOPIC}{number}/camera_info", "sensor_msgs/CameraInfo", info
-            picture = ros_messages.compressed_image(taken, number, _FORMATS[content[:3]], content)
+            taken, topic = divmod(max(nanoseconds, 0), 10**9), image_topic(number)
+            info = camera_messages.camera_info(taken, number, camera)
+            yield f"{_TOPIC}{number}/camera_info", camera_messages.CAMERA_INFO, info
+            picture = camera_messages.compressed_image(taken, number, _FORMATS[content[:3]], content)
             yield topic, "sensor_msgs/CompressedImage", picture
             entries[camera.name] = {"topic": topic, "bytes": len(content), "time": image.time, "pose": image.pose}
 

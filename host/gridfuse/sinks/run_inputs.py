@@ -13,7 +13,8 @@ import numpy as np
 from gridfuse_codegen.rig import Rig
 
 from ..readings import Frame, Scan
-from . import ros_messages
+from . import camera_messages, ros_messages
+from .run_images import TF_STATIC, RunImages
 
 RIG_TOPIC = "/gridfuse/rig"
 FRAME_TOPIC = "/gridfuse/frame"
@@ -29,6 +30,7 @@ class RunInputs:
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
         self._waiting: deque[tuple[int, Frame]] = deque()
+        self._images = RunImages(rig.cameras)
         self._started = False
 
     def noted(self, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -44,6 +46,8 @@ class RunInputs:
         if not self._started:
             self._started = True
             yield RIG_TOPIC, _TEXT, ros_messages.text(json.dumps(self.rig.to_dict()))
+            if self.rig.cameras:
+                yield TF_STATIC, "tf2_msgs/TFMessage", camera_messages.optical_frames(stamp, self.rig.cameras)
         readings: dict[str, Any] = {}
         for name, reading in frame.readings.items():
             if isinstance(reading, Scan):
@@ -55,6 +59,8 @@ class RunInputs:
             readings[name] = {"topic": f"{POINTS_TOPIC}{sensor}", "shape": points.shape}
             yield readings[name]["topic"], _CLOUD, ros_messages.point_cloud(stamp, sensor, points)
         content = {key: value for key, value in vars(frame).items() if key in FRAME_FIELDS} | {"readings": readings}
+        if frame.images:
+            yield from self._images.messages(frame, stamp, content.setdefault("images", {}))
         yield FRAME_TOPIC, _TEXT, ros_messages.text(json.dumps(content, default=_plain))
 
 

@@ -12,14 +12,21 @@ from mcap.writer import CompressionType, Writer
 from gridfuse_codegen import __version__
 
 from ..results import Scene
-from . import ros_messages
+from . import camera_messages
 from .ros_topics import RosTopics
+from .run_images import TF_STATIC
 from .run_inputs import RunInputs
 from .sealed_file import SealedFile
 
 FILE = "run.mcap"
 CHUNK_BYTES, CHUNK_SECONDS = 1 << 20, 0.5
 """A chunk is written with the frame that takes it past either."""
+_NEVER = "{sec: 2147483647, nsec: 4294967295}"
+_LATCHED = (
+    f"- {{history: 3, depth: 0, reliability: 1, durability: 1, deadline: {_NEVER}, lifespan: {_NEVER}, liveliness: 1, "
+    f"liveliness_lease_duration: {_NEVER}, avoid_ros_namespace_conventions: false}}"
+)
+"""The profile that rosbag2 records for /tf_static, whose subscribers take no other."""
 
 
 class McapSink:
@@ -53,9 +60,11 @@ class McapSink:
 
     def _channel(self, topic: str, kind: str) -> int:
         if kind not in self._schemas:
-            definition = ros_messages.definition(kind).encode()
+            definition = camera_messages.definition(kind).encode()
             self._schemas[kind] = self._writer.register_schema(kind.replace("/", "/msg/"), "ros2msg", definition)
         if topic not in self._channels:
-            metadata = {"offered_qos_profiles": ""}  # rosbag2 then plays with its default
+            metadata = {
+                "offered_qos_profiles": _LATCHED if topic == TF_STATIC else ""
+            }  # "" plays with rosbag2's default
             self._channels[topic] = self._writer.register_channel(topic, "cdr", self._schemas[kind], metadata)
         return self._channels[topic]

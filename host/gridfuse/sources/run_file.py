@@ -13,11 +13,15 @@ import numpy as np
 
 from gridfuse_codegen.rig import Rig
 
-from ..readings import Frame, Reading, Scan
+from ..readings import Frame, Image, Reading, Scan
+from ..sinks.run_images import image_topic
 from ..sinks.run_inputs import FRAME_FIELDS, FRAME_TOPIC, RIG_TOPIC
 from .binding import bind
+from .cameras.matching import fitted
+from .cameras.pictures import packed_image
+from .cameras.recorded import RecordedImages
 from .formats import head_of
-from .recording import NoLidar, Recording, Stream, Sweep
+from .recording import CameraStream, NoLidar, Recording, Stream, Sweep
 from .ros.storage import Damage
 from .ros2 import MCAP_MAGIC
 
@@ -67,6 +71,14 @@ class RunFile(Recording):
                 pose = frame.reading_poses.get(name, frame.pose) if with_poses else None
                 yield Sweep(name, counts[name], frame.time, frame.readings[name], pose)
 
+    def cameras(self) -> list[CameraStream]:
+        named = enumerate(self.rig.cameras if self.rig else ())
+        topics = {camera.name: self._file.topics.get(image_topic(number)) for number, camera in named}
+        return [CameraStream(name, name, count=topic.count) for name, topic in topics.items() if topic]
+
+    def images(self, camera: str, rate_hz: float) -> Iterator[Image]:
+        return (frame.images[camera] for frame in self.frames() if camera in frame.images)
+
 
 class Rerun:
     """A run's frames as a Source, under its own rig or another."""
@@ -75,15 +87,38 @@ class Rerun:
         self._file, self.rig, self.notes = file, rig, file.notes
         self.frame_count = file.streams[0].count
         self._names = {stream.name: name for name, stream in bind(rig, file).items()}
+        stored = {stream.name for stream in file.cameras()}
+        self._kept = [camera for camera in rig.cameras if camera.name in stored and (camera.live or not camera.source)]
+        others = [camera for camera in rig.cameras if camera not in self._kept]
+        self._images = RecordedImages(file, rig, others, self.frame_count)
 
     def frames(self) -> Iterator[Frame]:
-        for frame in self._file.frames():
-            by_sensor = {key: value for key, value in vars(frame).items() if isinstance(value, dict)}
-            renamed: dict[str, Any] = {
-                key: {self._names[name]: entry for name, entry in table.items() if name in self._names}
-                for key, table in by_sensor.items()
-            }
-            yield replace(frame, **renamed)
+        return self._images.added_to(map(self._renamed, self._file.frames()))
+
+    def _renamed(self, frame: Frame) -> Frame:
+        by_sensor = {key: value for key, value in vars(frame).items() if isinstance(value, dict)}
+        renamed: dict[str, Any] = {
+            key: {self._names[name]: entry for name, entry in table.items() if name in self._names}
+            for key, table in by_sensor.items()
+        }
+        renamed["images"] = {c.name: fitted(c, frame.images[c.name]) for c in self._kept if c.name in frame.images}
+        return replace(frame, **renamed)
+
+
+def images_of(frame_message: bytes, latest: Mapping[str, bytes]) -> dict[str, Image]:
+    """The images of a frame, given its message on FRAME_TOPIC and the latest message of every other topic."""
+    return _images(_json(frame_message), latest)
+
+
+def _images(content: dict[str, Any], latest: Mapping[str, bytes]) -> dict[str, Image]:
+    def image(entry: dict[str, Any]) -> Image:
+        picture = latest[entry["topic"]][-entry["bytes"] :]  # a CompressedImage ends with it
+        origin = f"the image of {entry['topic']} at {entry['time']:.3f} s"
+        return replace(
+            packed_image(entry["time"], lambda: picture, origin), pose=entry["pose"] and np.array(entry["pose"])
+        )
+
+    return {name: image(entry) for name, entry in content.get("images", {}).items()}
 
 
 def _json(message: bytes) -> Any:
@@ -96,6 +131,7 @@ def _frame(content: dict[str, Any], clouds: Mapping[str, bytes]) -> Frame:
     fields["pose"] = fields["pose"] and np.array(fields["pose"], np.float64)
     fields["reading_poses"] = {name: np.array(pose, np.float64) for name, pose in fields["reading_poses"].items()}
     fields["motion"] = fields["motion"] and tuple(fields["motion"])
+    fields["images"] = _images(content, clouds)
     return Frame({name: _reading(entry, clouds) for name, entry in content["readings"].items()}, **fields)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
 from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
@@ -82,15 +81,20 @@ def with_images(
             image, delay = find(frame.time), max(-camera.time_offset, 0.0) * live
             if image and -TOLERANCE - delay <= image.time - frame.time <= TOLERANCE:
                 pose = None if frame.pose is None else poses.at(image.time, SLACK)
-                images[camera.name] = Image(image.time, partial(fitting, camera, image), pose, image.packed)
+                images[camera.name] = fitted(camera, replace(image, pose=pose))
             elif not live:
                 apart = f"; the nearest is at {image.time - frame.time:+.3f} s, see time_offset" if image else ""
                 missed[camera.name].add(f"camera {camera.name!r} has no image for frame {number}{apart}")
         yield replace(frame, images=images)
 
 
-def fitting(camera: Camera, image: Image) -> Pixels:
-    pixels = image.pixels()
-    if misfit := camera.misfit(pixels.shape[1], pixels.shape[0]):
-        raise GridfuseError(misfit)
-    return pixels
+def fitted(camera: Camera, image: Image) -> Image:
+    """The image, which now fails to decode if it is not of the camera's shape."""
+
+    def decode() -> Pixels:
+        pixels = image.pixels()
+        if misfit := camera.misfit(pixels.shape[1], pixels.shape[0]):
+            raise GridfuseError(misfit)
+        return pixels
+
+    return replace(image, decode=decode)
