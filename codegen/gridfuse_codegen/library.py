@@ -69,7 +69,7 @@ def load(plan: Plan) -> Any:
     def make(path: Path) -> None:
         from . import compiler, sources
 
-        unused = {"gf_edge_main.c", "gf_wire.c", *sources.edge_files("link", "sensors")}
+        unused = {"gf_edge_main.c", "gf_wire.c", *sources.edge_files("link", "sensors", "ports/classifier", "vision")}
         files = {name: text for name, text in sources.render(plan, answer=0).items() if name not in unused}
         flags = ["-shared", "-fPIC", "-Wl,-Bsymbolic", *compiler.board_flags(load_board("host"))]
         compiler.compile_files(files | sources.edge_files("ports/python"), flags, path)

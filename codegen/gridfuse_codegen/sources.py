@@ -14,6 +14,7 @@ from .firmware.layout import Layout
 from .plan import Plan
 
 EDGE = Path(gridfuse_edge.__file__).parent
+LINUX_PROGRAM = ("ports/posix", "ports/classifier", "vision")
 LINKER_SCRIPT = "gf_firmware.ld"
 _TEMPLATES = Path(__file__).parent / "templates"
 _PREFIXED = re.compile(r"\b(lib)?gf(?=_|\.(?:[ha]|dbc)\b)|\bGF(?=_)")
@@ -48,7 +49,7 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
             "letters, digits or underscores, other than the name of a C header"
         )
     firmware = plan.board.firmware if layout else None
-    program = edge_files("ports/cortex_m") | firmware.files if firmware else edge_files("ports/posix")
+    program = edge_files("ports/cortex_m") | firmware.files if firmware else edge_files(*LINUX_PROGRAM)
     files = edge_files("core", "link", "sensors") | program
     folders = [_TEMPLATES / "firmware", _TEMPLATES] if firmware else [_TEMPLATES]
     templates = sorted({path.stem for folder in folders for path in folder.glob("*.j2")})

@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from .records import DYNAMIC_CELL, FRAME, OBJECT, POSE, SCAN, Field, Record
+from .records import CLASS, DYNAMIC_CELL, FRAME, OBJECT, POSE, SCAN, VIEW, Field, Record
 from .records import RISK as RISK_RECORD
 from .rig import Rig
 
@@ -20,6 +20,7 @@ SMALL_CHUNK_BYTES = 240
 LARGE_CHUNK_BYTES = 32_760
 LONGEST_RUN = 256
 POINT_BYTES = 16
+MAX_PIXELS = 1 << 22
 
 HEADER = Record(
     "header",
@@ -93,7 +94,19 @@ PREPARED = Message(
     (POSE,),
     (_SENSOR, Field("size", "u32", "how many bytes")),
 )
-TO_EDGE = (HELLO, POLL, BEGIN, BEAMS, POINTS, DATA, END, PREPARED)
+PICTURE = Message(
+    "picture", 9, f"After a frame's `end`: announces a picture of {MAX_PIXELS:,} pixels at most.", (VIEW,)
+)
+PIXELS = Message(
+    "pixels",
+    10,
+    "Continues the announced picture.",
+    fields=(Field("offset", "u32", "how many of its bytes came before"),),
+    tail="the next bytes: red, green and blue, row by row",
+)
+LOOK = Message("look", 11, "After a frame's `end` and its pictures: has its objects classified, if there is time.")
+FOR_CLASSIFIER = (PICTURE, PIXELS, LOOK)
+TO_EDGE = (HELLO, POLL, BEGIN, BEAMS, POINTS, DATA, END, PREPARED, *FOR_CLASSIFIER)
 
 WELCOME = Message(
     "welcome",
@@ -114,7 +127,8 @@ WELCOME = Message(
         Field("buffer_bytes", "u32", "how many bytes may be on their way or waiting to be read; 0 for no limit"),
         Field("stale_us", "u32", "how long results hold when no frame follows"),
     ),
-    tail="the board, the vector path and the generator's version, in UTF-8, each ended by a zero byte",
+    tail="the board, the vector path, the generator's version and, if it offers classes, the classifier's provider; "
+    "in UTF-8, each ended by a zero byte",
 )
 HEALTH = Message(
     "health",
@@ -168,7 +182,8 @@ DYNAMIC_CELLS = Result("dynamic_cells", 4, "the cells with dynamic mass", DYNAMI
 STATIC_MASS = Result("static_mass", 8, "the probability of the static state, a byte per cell")
 EMPTY_MASS = Result("empty_mass", 16, "the probability of the empty state, a byte per cell")
 RISK = Result("risk", 32, "the collision risk, as one record", RISK_RECORD)
-RESULTS = (GRID, OBJECTS, DYNAMIC_CELLS, STATIC_MASS, EMPTY_MASS, RISK)
+CLASSES = Result("classes", 64, "the classes of the objects that have been looked at", CLASS)
+RESULTS = (GRID, OBJECTS, DYNAMIC_CELLS, STATIC_MASS, EMPTY_MASS, RISK, CLASSES)
 EVERY_RESULT = sum(result.bit for result in RESULTS)
 
 _LESS = "; check its layers and beams in the rig, or use larger cells"

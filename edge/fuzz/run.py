@@ -59,7 +59,7 @@ def main(seconds: int, folder: Path) -> int:
         (code / name).write_text(text, encoding="utf-8")
     # The core is checked but does not steer the search, which would otherwise spend its time in the tracker.
     steering = [name for name in (*sources.edge_files("link"), "gf_wire.c") if name.endswith(".c")]
-    core = {path.name for path in code.glob("*.c")} - {*steering, *sources.edge_files("ports/posix")}
+    core = {path.name for path in code.glob("*.c")} - {*steering, *sources.edge_files(*sources.LINUX_PROGRAM)}
     subprocess.run(["clang", *FLAGS, "-c", *core], cwd=code, check=True)
     parts = [Path(__file__).absolute().with_name("fuzz_link.c"), *steering, *code.glob("*.o")]
     subprocess.run(["clang", *FLAGS, "-fsanitize=fuzzer", "-I.", *parts, "-o", "../fuzz_link"], cwd=code, check=True)

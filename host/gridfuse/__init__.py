@@ -10,18 +10,23 @@ if TYPE_CHECKING:
     from gridfuse_codegen.rig import Rig
 
     from .api import Fuser, Tracker
+    from .classification import CLASSES
+    from .classification.classifier import Classifier
     from .pipeline import run
-    from .readings import Frame, Scan
+    from .readings import Frame, Image, Scan
     from .results import Alert, FilteredGrid, Grid, Risk, Scene, TrackedObject
     from .sources.motion import Poses
 
 __all__ = [
+    "CLASSES",
     "Alert",
+    "Classifier",
     "FilteredGrid",
     "Frame",
     "Fuser",
     "Grid",
     "GridfuseError",
+    "Image",
     "Poses",
     "Rig",
     "Risk",
@@ -38,7 +43,9 @@ _HOMES = {
     "gridfuse_codegen.rig": ("Rig",),
     "gridfuse.api": ("Fuser", "Tracker"),
     "gridfuse.pipeline": ("run",),
-    "gridfuse.readings": ("Frame", "Scan"),
+    "gridfuse.readings": ("Frame", "Image", "Scan"),
+    "gridfuse.classification": ("CLASSES",),
+    "gridfuse.classification.classifier": ("Classifier",),
     "gridfuse.results": ("Alert", "FilteredGrid", "Grid", "Risk", "Scene", "TrackedObject"),
     "gridfuse.sources.motion": ("Poses",),
 }

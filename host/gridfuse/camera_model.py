@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +13,9 @@ from gridfuse_codegen import records
 from gridfuse_codegen.camera import Camera
 
 from . import vision_library
+from .edge_data import OBJECT_DTYPE
 from .readings import Image, Pose
+from .results import Scene, TrackedObject
 from .sources.transforms import inverse
 
 _PAST_THE_CORNER = 3  # so that an object which is partly out of the picture still has a box
@@ -41,6 +44,29 @@ def view_of(
         to_vehicle = inverse(image.pose) @ pose @ to_vehicle
     to_camera = inverse(np.array(camera.mount)) @ to_vehicle
     return _record(camera, to_camera, _widest_cosine(camera), image.time - time, size)
+
+
+def object_records(objects: Sequence[TrackedObject], corner: tuple[float, float]) -> NDArray[np.void]:
+    """Back in the edge's form, as far as cameras and patches need it."""
+    rows = np.zeros(len(objects), OBJECT_DTYPE)
+    if objects:
+        lengths = [(o.x - corner[0], o.y - corner[1], o.vx, o.vy, o.length, o.width) for o in objects]
+        fields = "x_mm", "y_mm", "vx_mm_s", "vy_mm_s", "length_mm", "width_mm"
+        for field, millimetres in zip(fields, np.rint(np.multiply(lengths, 1000)).T, strict=True):
+            rows[field] = millimetres
+        rows["id"] = [thing.id for thing in objects]
+        rows["yaw"] = [round(thing.yaw / math.tau * 65536) % 65536 for thing in objects]
+    return rows
+
+
+def object_boxes(camera: Camera, scene: Scene) -> Iterator[tuple[TrackedObject, list[float]]]:
+    """The objects in the scene's image from this camera, each with its left, top, right and bottom in pixels."""
+    ffi, library = vision_library.load()
+    view = view_of(camera, scene.images[camera.name], scene.time, scene.pose, scene.grid.origin)
+    box = ffi.new("float[4]")
+    for thing, record in zip(scene.objects, object_records(scene.objects, scene.grid.origin), strict=True):
+        if library.gf_object_box(view, record.tobytes(), 0, box) > 0:
+            yield thing, list(box)
 
 
 def _record(

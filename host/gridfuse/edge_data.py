@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +51,13 @@ EdgeReading = EdgeScan | EdgeCloud | EdgePrepared
 
 
 @dataclass(frozen=True, eq=False)
+class EdgePicture:
+    view: bytes
+    """A `records.VIEW`."""
+    pixels: NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
 class EdgeFrame:
     header: bytes
     """A `records.FRAME`."""
@@ -59,6 +66,8 @@ class EdgeFrame:
     """The bits of the results to bring back. A link may bring more."""
     next_in: float = 0.0
     """Seconds until a live source has the next frame, in which a link can wait for this one's result."""
+    look: Callable[[], Sequence[EdgePicture] | None] = lambda: None
+    """Asked after the frame has gone to an edge that classifies: the pictures to look at, or None for no look."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,3 +98,5 @@ class EdgeResult:
     resets: int = 0
     """How often the edge has started afresh, and its tracker with it."""
     traffic: Traffic | None = None
+    classes: NDArray[np.void] | None = None
+    """From an edge that classifies. Unlike the rest, they depend on its speed."""

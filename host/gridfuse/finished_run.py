@@ -13,6 +13,7 @@ import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
 from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.records import CLASSES
 from gridfuse_codegen.rig import Rig
 
 from .edge_data import DYNAMIC_CELL_DTYPE
@@ -105,13 +106,24 @@ def _dynamic_cells(cloud: Any) -> Any:
 
 
 def _objects(markers: list[Any]) -> tuple[TrackedObject, ...]:
+    classes = {marker.id: _probabilities(marker.text) for marker in markers if marker.ns == "class"}
+
     def thing(box: Any, arrow: Any) -> TrackedObject:
         yaw, course = (heading_of(pose_of(m.pose.position, m.pose.orientation)) for m in (box, arrow))
         velocity = arrow.scale.x * math.cos(course), arrow.scale.x * math.sin(course)
         place, size = (box.pose.position.x, box.pose.position.y), (box.scale.x, box.scale.y)
-        return TrackedObject(box.id, *place, *velocity, *size, yaw, 0.0, 1.0, _NO_SPREAD, _NO_SPREAD)
+        return TrackedObject(
+            box.id, *place, *velocity, *size, yaw, 0.0, 1.0, _NO_SPREAD, _NO_SPREAD, classes.get(box.id, ())
+        )
 
     return tuple(map(thing, *([marker for marker in markers if marker.ns == space] for space in ("box", "velocity"))))
+
+
+def _probabilities(text: str) -> tuple[float, ...]:
+    """A marker has only the likeliest class, so the others share the rest."""
+    name, percent = text.removesuffix("%").split()
+    share = int(percent) / 100
+    return tuple(share if kind == name else (1 - share) / (len(CLASSES) - 1) for kind in CLASSES)
 
 
 def _risk(status: Any) -> Risk | None:

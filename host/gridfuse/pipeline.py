@@ -14,6 +14,7 @@ from pathlib import Path
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
+from .classification.naming import Naming
 from .interrupts import StopRequest
 from .links import open_link
 from .links.base import Link
@@ -58,6 +59,8 @@ def run(
     results: str = "all",
     frames: int | None = None,
     threads: int = 1,
+    classes: bool = True,
+    model: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     inputs: bool | None = None,
     foxglove: int | None = None,
@@ -73,6 +76,7 @@ def run(
     `poses` is "auto", "lidar", "standing", a pose file, an NMEA log or a CAN log, or a `Poses` with options for one.
     `topics` chooses among a recording's LIDARs. Without `inputs`, run.mcap is small and cannot be replayed.
     `results` says what comes back from the edge and how often, as in "objects,risk,grid/10".
+    With `classes`, objects are classified, by the default model or by the ONNX file `model`.
     `foxglove` is a port of 127.0.0.1 to serve the results on. `speed` plays a recording at so many times real time;
     the default is 1 with `foxglove`, and otherwise as fast as it goes, as is 0.
     A run that fails or is interrupted after its first frame writes its outputs before it raises.
@@ -105,7 +109,9 @@ def run(
     live = source if isinstance(source, Live) else None
     release = closing(live) if live and source is not recording else nullcontext()
     with release, StopRequest() as stop, folder.draft(keep=lambda: tally.frames > 0) as draft:
-        with closing(_open(link, source.rig, threads, rig_name, origin)) as edge:
+        naming = Naming(source.rig, model, classes, live=bool(live))
+        with closing(naming), closing(_open(link, source.rig, threads, naming.model, rig_name, origin)) as edge:
+            naming.share_with(edge)
             every_sink: list[Sink] = [
                 *_servers(foxglove, source.rig),
                 run_mcap.McapSink(draft, kept),
@@ -113,11 +119,12 @@ def run(
                 map_files.MapSink(draft, source.rig.grid.resolution, map_notes),
                 *(open_sink(draft / file) for file, open_sink in extra_sinks.items()),
             ]
-            with closing(BackgroundSinks(every_sink)) as sinks:
+            with closing(BackgroundSinks(every_sink, naming.label)) as sinks:
                 read = tally.timed(islice(source.frames(), frames))
                 if not live and (pace := float(foxglove is not None) if speed is None else speed):
                     read = paced(read, pace)
-                answers = scenes(source.rig, edge, kept.noted(read) if kept else read, choice, bool(live))
+                read = kept.noted(read) if kept else read
+                answers = scenes(source.rig, edge, read, choice, bool(live), naming.on_edge)
                 failure = _pump(answers, sinks, tally, stop, lambda done: progress and progress(done, expected))
             health = _health(edge)
         if tally.frames == 0:
@@ -137,9 +144,10 @@ def run(
             alerts=tally.alerts,
             timings=tally.timings(sinks.busy_s),
             link={"name": link, **health},
-            notes=[*folder.notes, *source.notes, *map_notes, *_link_notes(health, choice)],
+            notes=[*folder.notes, *source.notes, *map_notes, *naming.notes, *_link_notes(health, choice)],
             files=files,
             rig=source.rig.to_dict(),
+            classifier=naming.summary(),
             sensors=live.health() if live else {},
         )
         summary.save(draft)
@@ -160,10 +168,10 @@ def _servers(foxglove_port: int | None, rig: Rig) -> Iterator[Sink]:
         yield FoxgloveSink(foxglove_port, rig)
 
 
-def _open(link: str, rig: Rig, threads: int, rig_name: str | None, origin: str | None) -> Link:
+def _open(link: str, rig: Rig, threads: int, model: Path | None, rig_name: str | None, origin: str | None) -> Link:
     """`origin` is the recording that the rig was derived from, if it was."""
     try:
-        return open_link(link, rig, threads)
+        return open_link(link, rig, threads, model)
     except MismatchError as error:
         first = f"gridfuse init {shlex.quote(origin)} --out rig.toml" if origin else ""
         name = shlex.quote(rig_name) if rig_name else "rig.toml" if origin else "RIG"

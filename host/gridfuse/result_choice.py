@@ -13,7 +13,7 @@ from .edge_data import Traffic
 
 BITS = {
     "grid": wire.GRID.bit,
-    "objects": wire.OBJECTS.bit,
+    "objects": wire.OBJECTS.bit | wire.CLASSES.bit,
     "risk": wire.RISK.bit,
     "filtered": wire.DYNAMIC_CELLS.bit | wire.STATIC_MASS.bit | wire.EMPTY_MASS.bit,
 }

@@ -15,6 +15,7 @@ from typing import Any
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
+from .classification.naming import Naming
 from .links import open_link
 from .results import Scene
 from .session import scenes
@@ -47,12 +48,15 @@ def run_node(
         drivers = _subscribe(node, transforms, rig, topics)
         with (
             closing(LiveSource(drivers, rig, Poses(), shared_clock=True)) as source,
-            closing(open_link(link, source.rig, threads)) as edge,
+            closing(Naming(source.rig, live=True)) as naming,
+            closing(open_link(link, source.rig, threads, naming.model)) as edge,
         ):
+            naming.share_with(edge)
+            results = scenes(source.rig, edge, islice(source.frames(), frames), live=True, looks=naming.on_edge)
             try:
-                _publish(node, transforms, scenes(source.rig, edge, islice(source.frames(), frames), live=True))
+                _publish(node, transforms, map(naming.label, filter(None, results)))
             finally:
-                for note in (*source.notes, f"{source.dropped} frames were dropped"):
+                for note in (*source.notes, *naming.notes, f"{source.dropped} frames were dropped"):
                     _log.warning("%s", note)
 
 
@@ -118,10 +122,10 @@ def _chosen_streams(node: Any, rig: Rig | None, topics: Sequence[str]) -> list[S
     return list(bind(rig, graph).values()) if rig else graph.streams
 
 
-def _publish(node: Any, transforms: Transforms, results: Iterator[Scene | None]) -> None:
+def _publish(node: Any, transforms: Transforms, results: Iterator[Scene]) -> None:
     publishers: dict[str, Any] = {}
     topics = None
-    for scene in filter(None, results):
+    for scene in results:
         topics = topics or RosTopics(world=transforms.world or WORLD_FRAME)
         for topic, kind, data in topics.messages(scene):
             if topic == "/tf" and transforms.world:

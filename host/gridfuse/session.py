@@ -5,7 +5,8 @@ import dataclasses
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,12 @@ from .clock import LATE_LIMIT, Clock
 from .edge_data import EdgeFrame, EdgeResult
 from .ego_motion import Odometer, checked_motion
 from .frame_encoding import FrameEncoder, Origin, checked_pose
-from .readings import Frame, Pose
+from .readings import Frame, Image, Pose
 from .result_choice import BITS, EVERYTHING, ResultChoice
-from .results import Alert, Covariance, FilteredGrid, Grid, Risk, Scene, TrackedObject
+from .results import Alert, Covariance, FilteredGrid, Grid, Risk, Scene, TrackedObject, with_classes
 
 if TYPE_CHECKING:
+    from .classification.on_edge import EdgeLooks
     from .links.base import Link
 
 
@@ -34,7 +36,8 @@ class Sent(NamedTuple):
     pose: Pose
     origin: Origin
     elapsed: float | None
-    silent: tuple[str, ...] = ()
+    silent: tuple[str, ...]
+    images: Mapping[str, Image]
 
 
 def grid_of(plan: Plan, result: EdgeResult, origin: Origin) -> Grid:
@@ -66,12 +69,14 @@ class Session:
         motion = odometer.motion if frame.motion is None else checked_motion(frame.motion)
         encoded, origin = self._encoder.encode(frame, pose, time_us, motion)
         self._clock, self._odometer, self._silent = clock, odometer, tuple(frame.silent)
-        return encoded, Sent(float(frame.time), pose, origin, elapsed, self._silent)
+        return encoded, Sent(float(frame.time), pose, origin, elapsed, self._silent, frame.images)
 
     def decode(self, sent: Sent, result: EdgeResult, absent: frozenset[str] = frozenset()) -> Scene:
         if result.resets != self._resets:  # the edge counts its objects from 1 again
             self._resets, self._first_id, self._objects = result.resets, self._last_id, ()
         scene = self._whole_scene(sent, result, absent)
+        if sent.images:
+            scene = dataclasses.replace(scene, images=sent.images)
         if not absent:
             return scene
         nothing: dict[str, Any] = {"objects": (), "filtered": None, "risk": None}
@@ -93,6 +98,9 @@ class Session:
             ids[ids > 0] += self._first_id
             tracking.objects["id"] += self._first_id
         self._objects = () if "objects" in absent else _objects(tracking.objects, grid.origin)
+        if result.classes is not None:
+            result.classes["id"] += self._first_id
+            self._objects = with_classes(self._objects, result.classes)
         self._last_id = max([self._last_id, *(thing.id for thing in self._objects)])
         filtered = FilteredGrid(tracking.static_mass, tracking.empty_mass, tracking.dynamic_cells)
         return Scene(
@@ -137,9 +145,14 @@ def _objects(rows: NDArray[np.void], corner: tuple[float, float]) -> tuple[Track
 
 
 def scenes(
-    rig: Rig, link: "Link", frames: Iterable[Frame], results: ResultChoice = EVERYTHING, live: bool = False
+    rig: Rig,
+    link: "Link",
+    frames: Iterable[Frame],
+    results: ResultChoice = EVERYTHING,
+    live: bool = False,
+    looks: "EdgeLooks | None" = None,
 ) -> Iterator[Scene | None]:
-    """One item per frame: its scene, or None if the link lost it."""
+    """One item per frame: its scene, or None if the link lost it. With `looks`, the edge classifies."""
     session = Session(rig)
     rate_hz = max(sensor.rate_hz for sensor in rig.sensors)
     in_flight: deque[tuple[Sent, frozenset[str], float]] = deque()
@@ -152,6 +165,8 @@ def scenes(
             names = results.names(0 if unchecked else number)
             in_flight.append((sent, frozenset(BITS) - names, fresh_until))
             wanted = sum(BITS[name] for name in names)
+            if looks:
+                edge_frame = dataclasses.replace(edge_frame, look=partial(looks.pictures, sent))
             yield dataclasses.replace(edge_frame, wanted=wanted, next_in=1 / rate_hz if live else 0.0)
 
     for result in link.exchange(encoded()):

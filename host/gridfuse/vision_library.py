@@ -22,8 +22,8 @@ typedef struct {
 } gf_batch;
 void gf_project(const void *view, const void *points, uint32_t count, void *pixels);
 void gf_crop(const void *rgb, uint32_t width, uint32_t height, const float *box, uint32_t side, void *crop);
-void gf_patch(const gf_sight *sight, float x, float y, float yaw, void *patch);
-float gf_object_box(const void *view, const void *object, float *box);
+void gf_cut_patch(const gf_sight *sight, float x, float y, float yaw, void *patch);
+float gf_object_box(const void *view, const void *object, float margin, float *box);
 size_t gf_evidence_book_bytes(void);
 uint32_t gf_choose_looks(void *book, const gf_sight *sight, gf_batch *batch);
 void gf_absorb(void *book, const gf_batch *batch, const void *crop_logits, const void *patch_logits);

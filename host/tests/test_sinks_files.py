@@ -170,7 +170,8 @@ def test_times_that_ros_cannot_hold_start_from_zero(tmp_path, start):
 def test_objects_keep_every_field(tmp_path):
     write(ObjectsSink(tmp_path), [make_scene(1.0), dataclasses.replace(make_scene(2.0), objects=())])
     first, second = map(json.loads, (tmp_path / "objects.jsonl").read_text().splitlines())
-    assert first["objects"] == json.loads(json.dumps([dataclasses.asdict(thing) for thing in OBJECTS]))
+    unclassified = {"class": None, "probabilities": None}
+    assert first["objects"] == json.loads(json.dumps([dataclasses.asdict(thing) | unclassified for thing in OBJECTS]))
     assert second == {"frame": 1, "t": 2.0, "objects": [], "risk": None}
 
 

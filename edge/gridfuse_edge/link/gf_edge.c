@@ -17,6 +17,9 @@ static void start_afresh(gf_edge *edge, uint32_t sequence) {
 #if GF_HAS_TRACKER
     gf_tracker_init(&edge->tracker, edge->port.workers);
 #endif
+#if GF_HAS_CLASSES
+    if (edge->classifier) edge->classifier->forget(edge->classifier->context);
+#endif
     gf_clear_bytes(&edge->health, sizeof edge->health);
     edge->health.stale = 1;
     edge->new_frame = edge->grid_is_whole = 0;
@@ -28,6 +31,9 @@ static void start_afresh(gf_edge *edge, uint32_t sequence) {
 void gf_edge_init(gf_edge *edge, const gf_edge_port *port, gf_cell *grid) {
     gf_copy_bytes(&edge->port, port, sizeof *port);
     edge->grid = grid;
+#if GF_HAS_CLASSES
+    edge->classifier = NULL;
+#endif
     edge->finished = edge->frame_us = edge->host_us = 0;
     edge->new_packet = edge->has_host = edge->session_on_port = 0;
     gf_clear_bytes(&edge->frame, sizeof edge->frame);
@@ -149,6 +155,21 @@ static void finish_frame(gf_edge *edge) {
     gf_reply_results(edge);
     edge->health.frames_done++;
     settle(edge, edge->settled + 1u);
+#if GF_HAS_CLASSES
+    edge->tracked = edge->settled;
+#endif
+}
+
+/* These follow their frame's answer, so that they cannot delay it. */
+static void take_for_classifier(gf_edge *edge, const gf_wire_header *header, const uint8_t *body, size_t size) {
+#if GF_HAS_CLASSES
+    if (edge->classifier && edge->grid_is_whole && header->sequence == edge->tracked) {
+        edge->classifier->take(edge->classifier->context, edge, header->kind, body, size);
+        return;
+    }
+#endif
+    (void)header, (void)body, (void)size;
+    edge->health.skipped_packets++;
 }
 
 static gf_wire_reason advance_frame(gf_edge *edge, const gf_wire_header *header, const uint8_t *body, size_t size) {
@@ -209,6 +230,8 @@ static void take_packet(gf_edge *edge, const gf_edge_port *port, const uint8_t *
         lose_up_to(edge, header.sequence);
         edge->reply.part = header.part;
         gf_reply(edge, GF_WIRE_HEALTH, &edge->health, sizeof edge->health);
+    } else if (header.kind == GF_WIRE_PICTURE || header.kind == GF_WIRE_PIXELS || header.kind == GF_WIRE_LOOK) {
+        take_for_classifier(edge, &header, packet + sizeof header, size);
     } else if (is_unsettled(edge, header.sequence)) {
         take_frame_packet(edge, &header, packet + sizeof header, size);
     } else {

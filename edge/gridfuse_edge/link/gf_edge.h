@@ -27,12 +27,29 @@ typedef struct {
 
 #define GF_EDGE_SLICE_CELLS (GF_WIRE_ROOMY ? 4096u : 256u)
 
-/* The fields are private, but for `health`, and for `fuser`, `tracker` and `grid` as gf_edge_finish describes. */
+#define GF_HAS_CLASSES (GF_HAS_CLOUDS && GF_HAS_TRACKER)
+
+/* What names the objects; gf_classifier.h has one. It may read the edge's `grid`, `tracker`, `frame` and `finished`. */
+struct gf_edge;
 typedef struct {
+    void (*take)(void *context, const struct gf_edge *edge, uint16_t kind, const uint8_t *body, size_t size);
+    uint32_t (*classes)(void *context, const struct gf_edge *edge, const gf_class **classes);
+    void (*forget)(void *context);
+    void *context;
+    const char *provider;
+} gf_edge_classifier;
+
+/* The fields are private, but for `classifier`, `health`, and for `fuser`, `tracker` and `grid` as gf_edge_finish
+ * describes. */
+typedef struct gf_edge {
     gf_fuser fuser;
 #if GF_HAS_TRACKER
     gf_tracker tracker;
     uint8_t slice[GF_EDGE_SLICE_CELLS]; /* of a filtered plane */
+#endif
+#if GF_HAS_CLASSES
+    const gf_edge_classifier *classifier; /* NULL after gf_edge_init */
+    uint32_t tracked;                     /* the sequence number of the frame in `grid` */
 #endif
     gf_cell *grid;
     gf_edge_port port;

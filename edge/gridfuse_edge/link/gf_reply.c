@@ -10,6 +10,14 @@
 #define OFFERED GF_RESULT_GRID
 #endif
 
+static uint32_t offered(const gf_edge *edge) {
+#if GF_HAS_CLASSES
+    if (edge->classifier) return OFFERED | GF_RESULT_CLASSES;
+#endif
+    (void)edge;
+    return OFFERED;
+}
+
 static uint8_t *tail_after(gf_edge *edge, size_t body_size) {
     return edge->outgoing + sizeof(gf_wire_header) + body_size;
 }
@@ -27,10 +35,10 @@ static void send(gf_edge *edge, uint16_t kind, const void *body, size_t body_siz
 
 void gf_reply(gf_edge *edge, uint16_t kind, const void *body, size_t size) { send(edge, kind, body, size, 0); }
 
-/* Three texts always fit a chunk: a longer one is cut. */
+/* Four texts always fit a chunk: a longer one is cut. */
 static size_t put_text(uint8_t *out, const char *text) {
     size_t size = 0;
-    for (; text[size] && size < GF_WIRE_CHUNK_BYTES / 3 - 1; size++) out[size] = (uint8_t)text[size];
+    for (; text[size] && size < GF_WIRE_CHUNK_BYTES / 4 - 1; size++) out[size] = (uint8_t)text[size];
     out[size] = 0;
     return size + 1;
 }
@@ -41,6 +49,9 @@ void gf_reply_welcome(gf_edge *edge) {
     size_t size = put_text(tail, GF_BOARD);
     size += put_text(tail + size, gf_vector_path());
     size += put_text(tail + size, GF_GENERATOR_VERSION);
+#if GF_HAS_CLASSES
+    if (edge->classifier) size += put_text(tail + size, edge->classifier->provider);
+#endif
     welcome.protocol = GF_WIRE_VERSION;
     welcome.chunk_bytes = GF_WIRE_CHUNK_BYTES;
     welcome.rig_hash = GF_RIG_HASH;
@@ -50,7 +61,7 @@ void gf_reply_welcome(gf_edge *edge) {
     welcome.threads = (uint16_t)(edge->port.workers ? gf_fewer(edge->port.workers->threads, GF_MAX_THREADS) : 1);
     welcome.max_beams = GF_MAX_BEAMS;
     welcome.max_points = GF_HAS_CLOUDS ? GF_MAX_POINTS : 0;
-    welcome.offered = OFFERED;
+    welcome.offered = offered(edge);
     welcome.window = edge->answering->window;
     welcome.buffer_bytes = edge->answering->buffer_bytes;
     welcome.stale_us = GF_STALE_US;
@@ -137,6 +148,13 @@ static void send_tracking(gf_edge *edge) {
     send_records(edge, GF_RESULT_DYNAMIC_CELLS, cells, count * sizeof *cells);
     send_plane(edge, GF_RESULT_STATIC_MASS, 1);
     send_plane(edge, GF_RESULT_EMPTY_MASS, 1);
+#if GF_HAS_CLASSES
+    if (edge->classifier) {
+        const gf_class *classes;
+        count = edge->classifier->classes(edge->classifier->context, edge, &classes);
+        send_records(edge, GF_RESULT_CLASSES, classes, count * sizeof *classes);
+    }
+#endif
 }
 #endif
 
@@ -146,7 +164,7 @@ void gf_reply_results(gf_edge *edge) {
 #if GF_HAS_TRACKER
     send_tracking(edge);
 #endif
-    done.given = edge->begun.wanted & OFFERED;
+    done.given = edge->begun.wanted & offered(edge);
     done.ignored = gf_ignored(&edge->fuser);
     gf_reply(edge, GF_WIRE_DONE, &done, sizeof done);
 }

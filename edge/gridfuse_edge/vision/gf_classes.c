@@ -11,6 +11,7 @@
 #define MEMORY_LOOKS 12.0f /* older looks fade, since a track may pass to another object */
 #define LIKENESS 0.7f      /* the correlation of two looks at one object, which are far from independent */
 #define LEAST_SHARE 0.3f   /* of an object that is in the picture, and not behind another */
+#define MARGIN 0.1f        /* around a crop, as in training */
 #define LEAST_PIXELS 18.0f
 
 size_t gf_evidence_book_bytes(void) { return sizeof(gf_evidence_book); }
@@ -45,7 +46,7 @@ static float unhidden_share(const gf_sight *sight, const gf_view *view, const gf
     uint32_t i;
     for (i = 0; i < sight->object_count; i++)
         if (depth_of(view, &sight->objects[i]) < depth_of(view, object) &&
-            gf_object_box(view, &sight->objects[i], front) > 0)
+            gf_object_box(view, &sight->objects[i], 0, front) > 0)
             share = fminf(share, 1 - overlap(box, front, 0) * overlap(box, front, 1));
     return share;
 }
@@ -55,7 +56,7 @@ static int32_t best_view(const gf_sight *sight, const gf_object *object, float b
     float most = 0, box[4];
     uint32_t i;
     for (i = 0; i < sight->view_count; i++) {
-        float share = gf_object_box(&sight->views[i], object, box);
+        float share = gf_object_box(&sight->views[i], object, MARGIN, box);
         if (share < LEAST_SHARE || box[3] - box[1] < LEAST_PIXELS) continue;
         share *= unhidden_share(sight, &sight->views[i], object, box);
         if (share < LEAST_SHARE || share * (box[3] - box[1]) <= most) continue;
@@ -85,8 +86,8 @@ static int add_look(const gf_sight *sight, const gf_object *object, gf_batch *ba
     motion[1] = (float)object->length_mm / 1000;
     motion[2] = (float)object->width_mm / 1000;
     if (sight->cells) {
-        gf_patch(sight, (float)object->x_mm / 1000, (float)object->y_mm / 1000, (float)object->yaw * 6.2831853f / 65536,
-                 patch);
+        gf_cut_patch(sight, (float)object->x_mm / 1000, (float)object->y_mm / 1000,
+                     (float)object->yaw * 6.2831853f / 65536, patch);
         if (!shows_something(patch, motion[1], motion[2])) return 0;
     }
     batch->ids[look] = object->id;

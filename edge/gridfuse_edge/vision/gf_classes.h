@@ -57,11 +57,11 @@ typedef struct {
 size_t gf_evidence_book_bytes(void);
 
 /* The grid about (x, y), in metres from its corner: 1 where anything is occupied, then the share that is free. */
-void gf_patch(const gf_sight *sight, float x, float y, float yaw, float *patch);
+void gf_cut_patch(const gf_sight *sight, float x, float y, float yaw, float *patch);
 
-/* The box (left, top, right, bottom) in which a picture shows an object, with a margin. Returns the share of the
- * object that is in the picture; at 0 the box means nothing. */
-float gf_object_box(const gf_view *view, const gf_object *object, float box[4]);
+/* The box (left, top, right, bottom) in which a picture shows an object, grown by `margin` of its size. Returns the
+ * share of the object that is in the picture; at 0 the box means nothing. */
+float gf_object_box(const gf_view *view, const gf_object *object, float margin, float box[4]);
 
 /* Fills a batch but for its crops, and returns its count. Afterwards the sight is not needed. */
 uint32_t gf_choose_looks(gf_evidence_book *book, const gf_sight *sight, gf_batch *batch);

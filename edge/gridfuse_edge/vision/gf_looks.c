@@ -6,7 +6,6 @@
 #define TURN 6.2831853f
 #define MOST_SAMPLES 8   /* a side, in one cell of a patch */
 #define NARROWEST_M 0.6f /* a LIDAR sees only the near side of a person */
-#define MARGIN 0.1f      /* of the box's size, on each side, as in the training crops */
 #define POINTS_A_SIDE 4u /* so that a long vehicle that is partly behind the camera still has a box */
 
 static int cell_at(const gf_sight *sight, float column, float row) {
@@ -16,7 +15,7 @@ static int cell_at(const gf_sight *sight, float column, float row) {
     return sight->cell_bytes == 1 ? ((const int8_t *)sight->cells)[at] : ((const int16_t *)sight->cells)[at];
 }
 
-void gf_patch(const gf_sight *sight, float x, float y, float yaw, float *patch) {
+void gf_cut_patch(const gf_sight *sight, float x, float y, float yaw, float *patch) {
     /* Samples lie so close that no grid cell falls between them, however the patch is turned. */
     const uint32_t samples = (uint32_t)fminf(ceilf(1.414f * GF_PATCH_CELL_M / sight->resolution), MOST_SAMPLES);
     const float step = GF_PATCH_CELL_M / sight->resolution / (float)samples;
@@ -39,7 +38,7 @@ void gf_patch(const gf_sight *sight, float x, float y, float yaw, float *patch) 
         }
 }
 
-float gf_object_box(const gf_view *view, const gf_object *object, float box[4]) {
+float gf_object_box(const gf_view *view, const gf_object *object, float margin, float box[4]) {
     static const float CORNERS[5][2] = {{1, 1}, {-1, 1}, {-1, -1}, {1, -1}, {1, 1}};
     const float x = ((float)object->x_mm + (float)object->vx_mm_s * view->later_s) / 1000;
     const float y = ((float)object->y_mm + (float)object->vy_mm_s * view->later_s) / 1000;
@@ -68,8 +67,8 @@ float gf_object_box(const gf_view *view, const gf_object *object, float box[4]) 
         const float whole = box[axis + 2] - box[axis], inside = fminf(box[axis + 2], size[axis]) - fmaxf(box[axis], 0);
         if (!(inside >= 1)) return 0;
         share *= inside / whole;
-        box[axis] = fmaxf(box[axis] - MARGIN * whole, 0);
-        box[axis + 2] = fminf(box[axis + 2] + MARGIN * whole, size[axis]);
+        box[axis] = fmaxf(box[axis] - margin * whole, 0);
+        box[axis + 2] = fminf(box[axis + 2] + margin * whole, size[axis]);
     }
     return share;
 }

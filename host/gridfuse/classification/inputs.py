@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,20 +12,24 @@ from gridfuse_codegen.camera import MAX_IMAGE_SIDE
 from gridfuse_codegen.errors import GridfuseError
 
 from .. import vision_library
-from ..edge_data import OBJECT_DTYPE
+from ..camera_model import object_records
 from ..results import Grid, TrackedObject
 
 PATCH_SHAPE = (2, 40, 40)
 MAX_CROP_SIDE = 512
 
 
-def crop_input(rgb: NDArray[np.uint8], side: int, box: Sequence[float] | None = None) -> NDArray[np.float32]:
-    """The `box` (left, top, right, bottom) of an H×W×3 picture, or all of it, as 3 × side × side."""
+def checked_picture(rgb: NDArray[Any]) -> NDArray[np.uint8]:
     if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,) or max(rgb.shape) > MAX_IMAGE_SIDE:
         raise GridfuseError(
             f"a picture is H×W×3 bytes, at most {MAX_IMAGE_SIDE} a side, not {rgb.dtype} of shape {rgb.shape}"
         )
-    height, width = rgb.shape[:2]
+    return rgb
+
+
+def crop_input(rgb: NDArray[np.uint8], side: int, box: Sequence[float] | None = None) -> NDArray[np.float32]:
+    """The `box` (left, top, right, bottom) of an H×W×3 picture, or all of it, as 3 × side × side."""
+    height, width = checked_picture(rgb).shape[:2]
     left, top, right, bottom = (0, 0, width, height) if box is None else box
     inside = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
     if not (inside[2] - inside[0] >= 0.01 and inside[3] - inside[1] >= 0.01 and 1 <= side <= MAX_CROP_SIDE):
@@ -41,21 +44,8 @@ def patch_input(grid: Grid, x: float, y: float, yaw: float) -> NDArray[np.float3
     """The grid about the world's (x, y), with columns along `yaw`: what is occupied, and the share that is free."""
     ffi, library = vision_library.load()
     patch, sight = np.empty(PATCH_SHAPE, np.float32), Sight(grid)
-    library.gf_patch(sight.pointer, x - grid.origin[0], y - grid.origin[1], yaw, ffi.from_buffer(patch))
+    library.gf_cut_patch(sight.pointer, x - grid.origin[0], y - grid.origin[1], yaw, ffi.from_buffer(patch))
     return patch
-
-
-def object_records(objects: Sequence[TrackedObject], corner: tuple[float, float]) -> NDArray[np.void]:
-    """Back in the edge's form, with what classification reads."""
-    rows = np.zeros(len(objects), OBJECT_DTYPE)
-    if objects:
-        lengths = [(o.x - corner[0], o.y - corner[1], o.vx, o.vy, o.length, o.width) for o in objects]
-        fields = "x_mm", "y_mm", "vx_mm_s", "vy_mm_s", "length_mm", "width_mm"
-        for field, millimetres in zip(fields, np.rint(np.multiply(lengths, 1000)).T, strict=True):
-            rows[field] = millimetres
-        rows["id"] = [thing.id for thing in objects]
-        rows["yaw"] = [round(thing.yaw / math.tau * 65536) % 65536 for thing in objects]
-    return rows
 
 
 class Sight:

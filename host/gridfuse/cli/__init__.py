@@ -8,7 +8,7 @@ import typer
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 
-from . import bench, demo, doctor, evaluate, flash, generate, info, init, render, ros, run
+from . import bench, classify, demo, doctor, evaluate, flash, generate, info, init, render, ros, run
 
 # Without markup, help and errors print users' text as it is, and rich is not imported.
 app = typer.Typer(
@@ -27,6 +27,8 @@ for command in (
     flash.flash,
     info.info,
     render.render,
+    classify.classify,
+    classify.dataset,
     bench.bench,
     doctor.doctor,
 ):

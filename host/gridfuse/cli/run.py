@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from . import options
+from .classify import Model
 from .report import run_and_report
 
 
@@ -59,6 +60,8 @@ def run(
     ] = "all",
     frames: options.Frames = None,
     threads: options.Threads = 1,
+    classes: Annotated[bool, typer.Option("--classes/--no-classes", help="Classify the objects.")] = True,
+    model: Model = None,
     overwrite: options.Overwrite = False,
     inputs: Annotated[
         bool | None,
@@ -80,7 +83,7 @@ def run(
 
     motion = Poses(poses, poses_frame, poses_offset, dbc, speed_signal or (), yaw_signal)
     job = partial(pipeline.run, recording, out, rig=rig, poses=motion)
-    job = partial(job, topics=topic or (), inputs=inputs)
+    job = partial(job, topics=topic or (), inputs=inputs, classes=classes, model=model)
     if port := foxglove_port or (8765 if foxglove else None):
         typer.echo(f"In Foxglove, open a connection to ws://127.0.0.1:{port}", err=True)
     job = partial(job, foxglove=port, speed=speed)

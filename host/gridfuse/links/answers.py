@@ -28,8 +28,9 @@ def result_of(packets: Sequence[Packet], edge: EdgeInfo, session: int, traffic: 
         for result in wire.RESULTS
         if result.bit & edge.offered
     }
-    index = arrays.pop(wire.GRID.name)
-    return EdgeResult(index, done.fields["ignored"], EdgeTracking(**arrays) if arrays else None, session, traffic)
+    index, classes = arrays.pop(wire.GRID.name), arrays.pop(wire.CLASSES.name, None)
+    tracking = EdgeTracking(**arrays) if arrays else None
+    return EdgeResult(index, done.fields["ignored"], tracking, session, traffic, classes)
 
 
 def _decode(result: wire.Result, pieces: list[Packet] | None, edge: EdgeInfo) -> NDArray[Any]:

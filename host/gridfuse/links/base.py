@@ -18,3 +18,8 @@ class Link(Protocol):
         """What the edge is (`board`, `vector_path`, `threads`) and its counters, for summary.json."""
 
     def close(self) -> None: ...
+
+
+def classifier_of(link: Link) -> str | None:
+    """The provider with which the link's edge classifies, if it does."""
+    return getattr(link, "classifier", None)

@@ -20,7 +20,7 @@ from ..edge_data import EdgeCloud, EdgeFrame, EdgeResult
 from .answers import raise_if_refused, result_of
 from .capacity import traffic_of
 from .channel import Channel
-from .codec import Packet, frame_packets, pack
+from .codec import Packet, frame_packets, look_packets, pack
 from .handshake import EdgeInfo, accept_welcome
 from .inbox import Inbox
 from .local import LocalLink
@@ -59,6 +59,11 @@ class WireLink:
             channel.close()
             raise
 
+    @property
+    def classifier(self) -> str | None:
+        """The provider with which the edge classifies, if it does."""
+        return self.edge.classifier
+
     def exchange(self, frames: Iterable[EdgeFrame]) -> Iterator[EdgeResult | None]:
         unanswered: deque[_Unanswered] = deque()
         source = iter(frames)
@@ -72,11 +77,14 @@ class WireLink:
                 source_error = error
                 break
             next_due = time.monotonic() + frame.next_in
-            unanswered.append(self._send(frame))
+            unanswered.append(sent := self._send(frame))
             while unanswered and (
                 len(unanswered) >= self.edge.window or (frame.next_in and self._inbox.has_answer_by(next_due))
             ):
                 yield self._answer(unanswered.popleft())
+            if self.classifier and (pictures := frame.look()) is not None:
+                packets = look_packets(pictures, sent.sequence, self.edge.chunk_bytes, self.checked)
+                self._channel.send(list(packets))
         yield from map(self._answer, unanswered)
         if source_error:
             raise source_error

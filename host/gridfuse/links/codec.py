@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen import wire
 
-from ..edge_data import EdgeFrame, EdgePrepared, EdgeScan
+from ..edge_data import EdgeFrame, EdgePicture, EdgePrepared, EdgeScan
 
 _TO_HOST = {message.kind: message for message in wire.TO_HOST}
 _HEADER = wire.HEADER.codec
@@ -90,6 +90,15 @@ def frame_packets(
         for start in range(0, len(data), chunk_bytes):
             yield pack(wire.DATA, sequence, next(part), data[start : start + chunk_bytes], checked)
     yield pack(wire.END, sequence, next(part))
+
+
+def look_packets(pictures: Sequence[EdgePicture], sequence: int, chunk_bytes: int, checked: bool) -> Iterator[bytes]:
+    for picture in pictures:
+        yield pack(wire.PICTURE, sequence, view=picture.view)
+        data = np.ascontiguousarray(picture.pixels).reshape(-1).data
+        for start in range(0, len(data), chunk_bytes):
+            yield pack(wire.PIXELS, sequence, 0, data[start : start + chunk_bytes], checked, offset=start)
+    yield pack(wire.LOOK, sequence)
 
 
 def decode_result(pieces: Sequence[Packet], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -45,12 +45,13 @@ class EdgeInfo:
     window: int
     buffer_bytes: int
     stale_us: int
+    classifier: str | None = None
 
 
 def accept_welcome(welcome: Packet, rig: Rig) -> EdgeInfo:
     protocol = int.from_bytes(welcome.body[:4], "little")  # another version may lay out the rest differently
     texts = str(welcome.tail, "utf-8", "replace").split("\0")
-    if protocol != wire.PROTOCOL_VERSION or len(texts) != 4:
+    if protocol != wire.PROTOCOL_VERSION or len(texts) not in (4, 5):
         board = next((name for name in board_names() if f"{name}\0".encode() in bytes(welcome.body)), None)
         raise MismatchError(
             f"the edge speaks protocol {protocol}, and this gridfuse speaks {wire.PROTOCOL_VERSION}"
@@ -58,7 +59,7 @@ def accept_welcome(welcome: Packet, rig: Rig) -> EdgeInfo:
             else f"the edge's handshake does not follow protocol {protocol}",
             board,
         )
-    edge = EdgeInfo(texts[0], texts[1], texts[2], **welcome.fields)
+    edge = EdgeInfo(texts[0], texts[1], texts[2], **welcome.fields, classifier=texts[3] or None)
     if edge.generator != __version__:
         raise MismatchError(f"the edge was built by gridfuse {edge.generator}, and this is {__version__}", edge.board)
     if edge.rig_hash != rig.digest:

@@ -17,7 +17,9 @@ _BACKLOG = 4
 class BackgroundSinks:
     """A sink made of sinks. The first failure is kept in `failure`, and the other sinks still get what was sent."""
 
-    def __init__(self, sinks: Sequence[Sink]) -> None:
+    def __init__(self, sinks: Sequence[Sink], prepare: Callable[[Scene], Scene] = lambda scene: scene) -> None:
+        """`prepare` finishes each scene, on the same thread."""
+        self._prepare = prepare
         self.busy_s = 0.0
         self.failure: Exception | None = None
         self._sinks = sinks
@@ -35,7 +37,12 @@ class BackgroundSinks:
     def _work(self) -> None:
         working = list(self._sinks)
         while item := self._scenes.get():
-            working = [sink for sink in working if self._succeeds(partial(sink.write, *item))]
+            frame_number, scene = item
+            try:
+                scene = self._prepare(scene)
+            except Exception as error:
+                self.failure = self.failure or error
+            working = [sink for sink in working if self._succeeds(partial(sink.write, frame_number, scene))]
         for sink in self._sinks:
             self._succeeds(sink.close)
 

@@ -175,30 +175,33 @@ def _cloud(stamp: Stamp, frame: str, kinds: dict[str, int], points: NDArray[np.g
 
 
 def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -> bytes:
-    """A box, an arrow of one second's travel and an id for each object, after a marker that clears the last ones."""
+    """A marker that clears the last ones; then each object's box, arrow of one second's travel, id and class."""
     message = _Cdr()
-    message.words("I", 1 + 3 * len(objects))
+    message.words("I", 1 + sum(3 + bool(thing.probabilities) for thing in objects))
 
-    def add(space: str, number: int, kind: int, action: int, shape: Sequence[float], rgba: Sequence[float]) -> None:
+    def add(space: str, number: int, kind: int, shape: Sequence[float], rgba: Sequence[float], text: str = "") -> None:
         x, y, z, yaw, *scale = shape
         message.header(stamp, world)
         message.string(space)
-        message.words("Iii", number & 0x7FFFFFFF, kind, action)
+        message.words("Iii", number & 0x7FFFFFFF, kind, _ADD if space else _DELETE_ALL)
         message.doubles(x, y, z, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2), *scale)
         # No lifetime, frame lock, points, colours, texture or texture coordinates; an empty string is a lone NUL.
         message.words("4f20xI4x8xI4xI4x8x", *rgba, 1, 1, 1)
-        message.string(str(number) if kind == _TEXT else "")
+        message.string(text)
         message.words("I4xI4x5x", 1, 1)  # no mesh
 
-    add("", 0, _ARROW, _DELETE_ALL, (0,) * 7, (0,) * 4)
+    add("", 0, _ARROW, (0,) * 7, (0,) * 4)
     for thing in objects:
         heading, speed = math.atan2(thing.vy, thing.vx), math.hypot(thing.vx, thing.vy)
         rgb = [channel / 255 for channel in direction_colour(heading)]
         box = (thing.x, thing.y, _BOX_HEIGHT_M / 2, thing.yaw, thing.length, thing.width, _BOX_HEIGHT_M)
         arrow = (thing.x, thing.y, _BOX_HEIGHT_M, heading, max(speed, 0.01), 0.15, 0.15)
-        add("box", thing.id, _CUBE, _ADD, box, (*rgb, 0.6))
-        add("velocity", thing.id, _ARROW, _ADD, arrow, (*rgb, 1))
-        add("id", thing.id, _TEXT, _ADD, (thing.x, thing.y, _BOX_HEIGHT_M + 0.6, 0, 0.8, 0.8, 0.8), (1,) * 4)
+        add("box", thing.id, _CUBE, box, (*rgb, 0.6))
+        add("velocity", thing.id, _ARROW, arrow, (*rgb, 1))
+        add("id", thing.id, _TEXT, (thing.x, thing.y, _BOX_HEIGHT_M + 0.6, 0, 0.8, 0.8, 0.8), (1,) * 4, str(thing.id))
+        if thing.probabilities:
+            name = f"{thing.class_name} {max(thing.probabilities):.0%}"
+            add("class", thing.id, _TEXT, (thing.x, thing.y, _BOX_HEIGHT_M + 1.4, 0, 0.6, 0.6, 0.6), (1,) * 4, name)
     return bytes(message)
 
 

@@ -71,6 +71,10 @@ def draw_scene(
     return canvas.picture
 
 
+def object_label(thing: TrackedObject) -> str:
+    return f"{thing.id} {thing.class_name or ''}".strip()
+
+
 class _Canvas:
     def __init__(self, scene: Scene) -> None:
         grid = scene.grid
@@ -104,7 +108,7 @@ class _Canvas:
             self._draw.line(self._place(shape, thing.x, thing.y, heading), fill=colour, width=2)
 
     def draw_id(self, thing: TrackedObject) -> None:
-        label = _label(str(thing.id), 11, padding=1)
+        label = _label(object_label(thing), 11, padding=1)
         x, _ = self._place([(0, 0)], thing.x, thing.y, 0)[0]
         top = min(y for _, y in self._box(thing))
         self.picture.paste(label, (round(x - label.width / 2), round(top) - label.height - 3))

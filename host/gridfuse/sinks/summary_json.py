@@ -53,6 +53,8 @@ class Summary:
     rig: dict[str, Any]
     sensors: dict[str, dict[str, int | str]] = dataclasses.field(default_factory=dict)
     """The counters of live sensors, by name."""
+    classifier: dict[str, str] = dataclasses.field(default_factory=dict)
+    """`where` it ran, host or edge, and its `provider`; empty if it did not."""
 
     def save(self, folder: Path) -> None:
         content = {"gridfuse": __version__, **dataclasses.asdict(self)}

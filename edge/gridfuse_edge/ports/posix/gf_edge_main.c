@@ -10,14 +10,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "gf_classifier.h"
 #include "gf_pool.h"
 #include "gf_stream.h"
 
 #define WINDOW 2 /* the host prepares one frame while we work on another; a pipe holds the sender back */
 #define TICK_MS 50
 #define USAGE                                                                                                          \
-    "usage: %s [--threads N] [--plain] [--self-test] [--version]\nServes gridfuse's protocol on stdin and "            \
-    "stdout.\n"
+    "usage: %s [--threads N] [--model FILE [--onnxruntime LIBRARY]] [--plain] [--self-test] [--version]\n"             \
+    "Serves gridfuse's protocol on stdin and stdout.\n"
 
 static void write_all(void *context, const uint8_t *bytes, size_t size) {
     (void)context;
@@ -107,6 +108,29 @@ static int self_test(gf_edge *edge) {
     return !passed;
 }
 
+/* Without ONNX Runtime the edge offers no classes, and the host works them out. */
+static int run(gf_stream *stream, int testing, int plain, const char *model, const char *runtime) {
+#if GF_HAS_CLASSES
+    static gf_classifier classifier;
+    const gf_onnx_status found = model ? gf_classifier_start(&classifier, runtime, model) : GF_ONNX_NO_RUNTIME;
+    if (found == GF_ONNX_READY && (!testing || gf_classifier_try(&classifier))) {
+        int status;
+        if (testing) printf("classifier: %s\n", classifier.onnx.provider);
+        stream->edge.classifier = &classifier.hooks;
+        status = testing ? self_test(&stream->edge) : serve(stream, plain);
+        if (!gf_classifier_stop(&classifier)) _exit(status); /* `exit` would free the runtime under its thread */
+        return status;
+    }
+    if (found != GF_ONNX_NO_RUNTIME) {
+        fprintf(stderr, "%s: cannot use this model: %s\n", model, classifier.onnx.error);
+        return 1;
+    }
+    if (model && testing) printf("classifier: none (%s)\n", classifier.onnx.error);
+#endif
+    (void)model, (void)runtime;
+    return testing ? self_test(&stream->edge) : serve(stream, plain);
+}
+
 /* 0 unless the text is a positive number. More threads than the build can use would only idle. */
 static uint32_t thread_count(const char *text) {
     char *end;
@@ -120,6 +144,7 @@ int main(int argc, char **argv) {
     static gf_cell grid[GF_CELLS];
     gf_edge_port port = {write_all, NULL, NULL, WINDOW, 0};
     gf_workers *pool = NULL;
+    const char *model = NULL, *runtime = NULL;
     uint32_t threads = 1;
     int i, status, testing = 0, plain = 0;
 
@@ -135,6 +160,10 @@ int main(int argc, char **argv) {
             testing = 1;
         } else if (!strcmp(argv[i], "--plain")) {
             plain = 1;
+        } else if (!strcmp(argv[i], "--model") && i + 1 < argc) {
+            model = argv[++i];
+        } else if (!strcmp(argv[i], "--onnxruntime") && i + 1 < argc) {
+            runtime = argv[++i];
         } else if (!strcmp(argv[i], "--threads")) {
             if (++i == argc || !(threads = thread_count(argv[i]))) {
                 fprintf(stderr, "--threads needs a whole number, 1 or more\n");
@@ -153,7 +182,7 @@ int main(int argc, char **argv) {
     if (plain) port.send = write_plain_packet;
     if (plain) gf_edge_init(&stream.edge, &port, grid);
     else gf_stream_init(&stream, &port, grid);
-    status = testing ? self_test(&stream.edge) : serve(&stream, plain);
+    status = run(&stream, testing, plain, model, runtime);
     if (pool) gf_pool_stop(pool);
     return status;
 }

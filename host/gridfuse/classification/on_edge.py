@@ -1,0 +1,48 @@
+"""The host's part when the edge classifies: it says when to look, and sends the pictures."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+import PIL.Image
+
+from gridfuse_codegen import wire
+from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.rig import Rig
+
+from ..camera_model import view_of
+from ..edge_data import EdgePicture
+from .classifier import BrokenImages
+
+if TYPE_CHECKING:
+    from ..session import Sent
+
+_PAUSE_S = 0.18  # as for a young track in gf_classes.c
+
+
+class EdgeLooks:
+    def __init__(self, rig: Rig, broken_images: BrokenImages) -> None:
+        self._rig, self._broken_images = rig, broken_images
+        self._looked = -math.inf
+        self.has_objects = False
+
+    def pictures(self, sent: Sent) -> list[EdgePicture] | None:
+        if not self.has_objects or abs(sent.time - self._looked) < _PAUSE_S:
+            return None
+        self._looked, resolution = sent.time, self._rig.grid.resolution
+        corner = sent.origin[0] * resolution, sent.origin[1] * resolution
+        pictures = []
+        for camera in self._rig.cameras:
+            if image := sent.images.get(camera.name):
+                try:
+                    pixels = image.pixels()
+                except GridfuseError as error:
+                    self._broken_images.add(error)
+                    continue
+                if (excess := pixels.size / 3 / wire.MAX_PIXELS) > 1:
+                    pixels = np.asarray(PIL.Image.fromarray(pixels).reduce(int(math.sqrt(excess)) + 1))
+                view = view_of(camera, image, sent.time, sent.pose, corner, (pixels.shape[1], pixels.shape[0]))
+                pictures.append(EdgePicture(view, pixels))
+        return pictures

@@ -1,0 +1,42 @@
+"""Draws a scene's objects over a camera's picture."""
+
+from __future__ import annotations
+
+import math
+
+import PIL.Image
+from PIL import ImageDraw, ImageFont
+
+from gridfuse_codegen.camera import Camera
+from gridfuse_codegen.errors import GridfuseError
+
+from ..camera_model import object_boxes
+from ..results import Scene
+from . import colours
+from .scene_picture import WIDTH, object_label
+
+MAX_HEIGHT = 496
+
+
+def draw_camera(scene: Scene, camera: Camera) -> PIL.Image.Image:
+    """As wide as the picture from above, and of one height for one camera. A scene with no image says so."""
+    scale = min(WIDTH / camera.size[0], MAX_HEIGHT / camera.size[1])
+    width, height = round(camera.size[0] * scale), 2 * math.ceil(camera.size[1] * scale / 2)  # films need even sides
+    picture, font = PIL.Image.new("RGB", (WIDTH, height), colours.PANEL), ImageFont.load_default(13)
+    draw, left = ImageDraw.Draw(picture), (WIDTH - width) // 2
+    try:
+        pixels = scene.images[camera.name].pixels()
+    except (KeyError, GridfuseError):
+        draw.text((WIDTH / 2, height / 2), "no picture at this moment", "white", font, anchor="mm")
+        return picture
+    picture.paste(PIL.Image.fromarray(pixels).resize((width, height), PIL.Image.Resampling.BILINEAR), (left, 0))
+    for thing, box in object_boxes(camera, scene):
+        x0, y0, x1, y1 = (edge * scale for edge in box)
+        colour = colours.direction_colour(math.atan2(thing.vy, thing.vx))
+        draw.rectangle((left + x0, y0, left + x1, y1), outline=colour, width=2)
+        text = object_label(thing) + (f" {max(thing.probabilities):.0%}" if thing.probabilities else "")
+        corner = min(left + x0, WIDTH - draw.textlength(text, font) - 3) + 2, max(y0 - 16, 0)
+        x0, y0, x1, y1 = draw.textbbox(corner, text, font)
+        draw.rectangle((x0 - 2, y0 - 2, x1 + 2, y1 + 2), colours.PANEL)
+        draw.text(corner, text, "white", font)
+    return picture
