@@ -12,13 +12,19 @@ from .settings import ANY_CASE, Settings, without_credentials
 
 MAX_CAMERAS = 8
 MAX_IMAGE_SIDE = 8192
-LIVE = r"(?i)v4l2:.|rtsps?://."
+_LIVE = r"(?i)v4l2:.|rtsps?://."
+_ADDRESS = r"(?i).*://|rtsps?:|[^/\\]*:[^/\\]*@"
 COEFFICIENTS = {"pinhole": "k1 k2 p1 p2 k3 k4 k5 k6", "fisheye": "k1 k2 k3 k4"}
 
 Pixels = Annotated[int, Field(ge=16, le=MAX_IMAGE_SIDE)]
 Focal = Annotated[float, Field(ge=10, le=1e6)]
 Centre = Annotated[float, Field(ge=-MAX_IMAGE_SIDE, le=2 * MAX_IMAGE_SIDE)]
 Coefficient = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+def is_path(source: str) -> bool:
+    """A mistyped address is not, so that its password never turns up as a file's name."""
+    return not re.match(_LIVE, source) and not re.match(_ADDRESS, source)
 
 
 class Camera(Settings):
@@ -43,13 +49,13 @@ class Camera(Settings):
         names = COEFFICIENTS[self.lens]
         if len(self.distortion) > len(names.split()):
             raise ValueError(f"distortion has {len(self.distortion)} numbers, but a {self.lens} lens has {names}")
-        if self.source and "://" in self.source and not self.live:
+        if self.source and not (self.live or is_path(self.source)):
             raise ValueError("source must be a video file, a folder of pictures, v4l2:/dev/video0 or rtsp://HOST/PATH")
         return self
 
     @property
     def live(self) -> bool:
-        return bool(re.match(LIVE, self.source or ""))
+        return bool(re.match(_LIVE, self.source or ""))
 
     @field_serializer("source")
     def _for_anyone_to_read(self, source: str | None) -> str | None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .camera import LIVE
+from .camera import is_path
 from .errors import GridfuseError
 from .mount import mount_keys
 
@@ -17,7 +16,7 @@ def completed(camera: Any, place: str, folder: Path, lidar_mount: list[list[floa
     if not isinstance(camera, Mapping) or len(table := {str(k).lower(): v for k, v in camera.items()}) < len(camera):
         return camera
     source = table.get("source")
-    if source and isinstance(source, str) and not re.match(LIVE, source) and "://" not in source:
+    if source and isinstance(source, str) and is_path(source):
         table["source"] = str(_path(folder, source))
     if isinstance(table.get("calibration"), str):
         from .calibration import read_calibration

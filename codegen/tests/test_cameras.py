@@ -179,11 +179,12 @@ def test_a_bad_calibration_is_named_with_its_cause(tmp_path, text, cause):
         (TYPED.replace("640", "8193"), "8192"),
         (TYPED + 'lens = "Fisheye"\ndistortion = [1, 2, 3, 4, 5]', "k1 k2 k3 k4"),
         (TYPED + 'source = "http://127.0.0.1/x"', "source must be"),
+        (TYPED + 'source = "admin:s3cret@127.0.0.1/x"', "source must be"),
         (PLACED, 'focal: missing.*calibration = "FILE"'),
         (PLACED + 'calibraton = "x"', "did you mean `calibration`"),
         (PLACED + 'calibration = "gone.yaml"', "gone.yaml: No such file"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_mistakes_in_a_camera_table(tmp_path, tables, cause):
     with pytest.raises(GridfuseError, match=cause):

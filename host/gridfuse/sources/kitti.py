@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -174,10 +175,12 @@ class KittiDrive(Recording):
 
     def cameras(self) -> list[CameraStream]:
         """Left before right and colour before grey."""
-        names = (f"image_0{number}" for number in (2, 3, 0, 1))
-        folders = {name: self.drive / name / "data" for name in names}
-        files = {name: picture_files(folder) for name, folder in folders.items() if folder.is_dir()}
-        return [CameraStream(name, name, "", len(some), some[0].suffix[1:]) for name, some in files.items() if some]
+        found = []
+        for name in (f"image_0{number}" for number in (2, 3, 0, 1)):
+            with suppress(OSError):
+                if files := picture_files(self.drive / name / "data"):
+                    found.append(CameraStream(name, name, count=len(files), kind=files[0].suffix[1:]))
+        return found
 
     def calibration(self, camera: CameraStream, lidar: Stream) -> Calibration | None:
         if camera.name != self.cameras()[0].name:  # all four see the same
