@@ -16,7 +16,8 @@ never a wrong result. The generated folder has the edge's side: `gf_stream.h` fo
 and `gf_edge.h` for any other transport that keeps packets whole. `gridfuse.links.client.WireLink` is the host's side.
 
 The Linux edge program serves the protocol on standard input and output until the input ends. Its options are
-`--threads N`, `--self-test`, `--version` and `--plain`. With the last, each packet either way follows its length
+`--threads N`, `--model FILE`, `--onnxruntime LIBRARY`, `--cuda`, `--self-test`, `--version` and `--plain`.
+With the last, each packet either way follows its length
 as a u32; there are no COBS, runs or valid CRCs. `gridfuse run --link process` starts it so, as a child.
 
 ## Packets
@@ -33,6 +34,7 @@ answer. A receiver is in step again after any zero, and ignores a zero that foll
 
     host: hello                                                 edge: welcome
     host: begin, (beams or points, data...)..., end             edge: result..., done   or   failed
+    host: (picture, pixels...)..., look                         edge: classes, with a later frame's results
     host: poll                                                  edge: health
     host: nothing for `stale_us`                                edge: stale
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
+from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.records import CLASSES
 from gridfuse_codegen.rig import Rig
@@ -22,9 +23,9 @@ from .results import Alert, FilteredGrid, Grid, Risk, Scene, TrackedObject
 from .sinks import ros_topics as topics
 from .sinks.output_folder import unfinished_runs
 from .sinks.ros_messages import DYNAMIC_POINT
-from .sinks.run_inputs import RIG_TOPIC
+from .sinks.run_images import image_topic
+from .sinks.run_inputs import FRAME_TOPIC, RIG_TOPIC
 from .sinks.run_mcap import FILE
-from .sinks.scene_picture import Footprint
 from .sinks.summary_json import earlier_summary
 from .sources import run_file
 from .sources.ros.mcap_file import McapFile
@@ -51,16 +52,22 @@ class FinishedRun:
             self.notes.append(f"{self.path}: the run did not finish; this is what it had written")
 
     @cached_property
-    def footprint(self) -> Footprint | None:
+    def rig(self) -> Rig | None:
         table = self.summary.get("rig")
         if table is None and RIG_TOPIC in self._file.topics:
             message = next(self._file.messages([RIG_TOPIC]))
             table = json.loads(self._store.deserialize_cdr(message.data, "std_msgs/msg/String").data)  # type: ignore[attr-defined]
-        return None if table is None else Rig.from_dict(table, origin=f"the rig of {self.path}").footprint
+        return None if table is None else Rig.from_dict(table, origin=f"the rig of {self.path}")
+
+    @property
+    def cameras(self) -> list[Camera]:
+        """Those of which it kept pictures."""
+        cameras = enumerate(self.rig.cameras if self.rig else ())
+        return [camera for number, camera in cameras if image_topic(number) in self._file.topics]
 
     def scenes(self) -> Iterator[Scene]:
         """Those that have a grid."""
-        parts, number = dict[str, Any](), 0
+        parts, latest, number = dict[str, Any](), dict[str, bytes](), 0
         try:
             for message in self._file.in_file_order():
                 if message.topic == topics.TF and parts:
@@ -69,6 +76,10 @@ class FinishedRun:
                     parts, number = {}, number + 1
                 if kind := topics.TYPES.get(message.topic):
                     parts[message.topic] = self._store.deserialize_cdr(message.data, kind.replace("/", "/msg/"))
+                elif message.topic == FRAME_TOPIC:
+                    parts[FRAME_TOPIC] = run_file.images_of(message.data, latest)
+                else:
+                    latest[message.topic] = message.data
             if topics.GRID in parts:
                 yield _scene(parts)
         except (Damage, *UNDECODABLE) as damage:
@@ -93,7 +104,7 @@ def _scene(parts: Mapping[str, Any]) -> Scene:
     objects = _objects(parts[topics.OBJECTS].markers) if topics.OBJECTS in parts else ()
     risk = _risk(parts[topics.RISK].status[0]) if topics.RISK in parts else None
     pose = pose_of(vehicle.transform.translation, vehicle.transform.rotation)
-    return Scene(stamp_of(vehicle.header), pose, grid, objects, filtered, risk)
+    return Scene(stamp_of(vehicle.header), pose, grid, objects, filtered, risk, images=parts.get(FRAME_TOPIC, {}))
 
 
 def _dynamic_cells(cloud: Any) -> Any:

@@ -73,7 +73,7 @@ def run(
 
     `rig` is a Rig, a rig file or a preset's name; left out, it is derived from the recording. `extra_sinks` maps a
     file name to a function that opens a sink on that file. `progress` is told the frames done and expected.
-    `poses` is "auto", "lidar", "standing", a pose file, an NMEA log or a CAN log, or a `Poses` with options for one.
+    `poses` is "auto", "recorded", "lidar", "standing", a pose file, an NMEA or CAN log, or a `Poses` with options.
     `topics` chooses among a recording's LIDARs. Without `inputs`, run.mcap is small and cannot be replayed.
     `results` says what comes back from the edge and how often, as in "objects,risk,grid/10".
     With `classes`, objects are classified, by the default model or by the ONNX file `model`.
@@ -103,7 +103,8 @@ def run(
 
     map_notes: list[str] = []
     if inputs is None:  # a run with no end must not fill the disk unasked
-        inputs = not isinstance(source, Live) or all(sensor.layers < 16 for sensor in source.rig.sensors)
+        light = not source.rig.cameras and all(sensor.layers < 16 for sensor in source.rig.sensors)
+        inputs = light or not isinstance(source, Live)
         map_notes += [] if inputs else ["run.mcap holds no scans, and cannot be replayed; --inputs keeps them"]
     kept = RunInputs(source.rig) if inputs else None
     live = source if isinstance(source, Live) else None

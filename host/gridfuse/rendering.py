@@ -8,6 +8,7 @@ import tempfile
 from contextlib import closing, nullcontext
 from pathlib import Path
 
+from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 
 from .finished_run import FinishedRun
@@ -25,11 +26,13 @@ def render(
     start: float | None = None,
     end: float = math.inf,
     speed: float = 1.0,
+    camera: str | None = None,
     overwrite: bool = False,
 ) -> list[str]:
     """Draw a run as the PNG, GIF or MP4 that `out` names, and return what the user should be told.
 
     `start` and `end` are seconds from the first frame. A PNG shows the frame at `start`, or else the last.
+    `camera` names the one whose picture goes on top, or is "none"; the default is the first that the run kept.
     """
     out, kind = Path(out), Path(out).suffix.lower()
     if kind not in (".png", *FILMS):
@@ -43,16 +46,27 @@ def render(
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".render-") as scratch:
             draft = Path(scratch, f"draft{kind}")
-            _draw(finished, draft, start, end, speed)
+            _draw(finished, _camera(finished, camera), draft, start, end, speed)
             draft.replace(out)
     except OSError as error:
         raise GridfuseError(f"{out}: cannot write: {error.strerror or error}") from None
     return finished.notes
 
 
-def _draw(run: FinishedRun, path: Path, start: float | None, end: float, speed: float) -> None:
+def _camera(run: FinishedRun, name: str | None) -> Camera | None:
+    kept = {camera.name: camera for camera in run.cameras}
+    if name is None:
+        return next(iter(kept.values()), None)
+    if name not in kept and name.lower() != "none":
+        raise GridfuseError(f"{run.path}: has no pictures of a camera {name!r}; it has {', '.join(kept) or 'none'}")
+    return kept.get(name)
+
+
+def _draw(run: FinishedRun, camera: Camera | None, path: Path, start: float | None, end: float, speed: float) -> None:
     name = "simulated data" if run.summary.get("simulated") else Path(run.summary.get("input", "")).name
-    artist = Artist(f"gridfuse on {name[:MAX_CAPTION]}" if name else "gridfuse", run.footprint)
+    artist = Artist(
+        f"gridfuse on {name[:MAX_CAPTION]}" if name else "gridfuse", run.rig.footprint if run.rig else None, camera
+    )
     film = FILMS[path.suffix](path) if path.suffix in FILMS else None
     first, seconds, found = None, 0.0, False
     with closing(film) if film else nullcontext():

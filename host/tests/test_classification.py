@@ -15,6 +15,7 @@ import gridfuse
 from gridfuse.classification.dataset import export
 from gridfuse.finished_run import FinishedRun
 from gridfuse.links.process import _onnxruntime_arguments
+from gridfuse.rendering import render
 from gridfuse.sim import line, models
 from gridfuse_codegen.build import cached_program
 from host.tests.test_cli import COMMAND
@@ -85,6 +86,13 @@ def test_one_wrong_look_does_not_change_a_class_and_leaving_the_picture_keeps_it
 def test_a_hidden_object_is_not_named_by_what_hides_it(classifier):
     scene = scene_of(0, thing(1, 10, 0), thing(2, 20, 0, 1, 0.6, 0.6), thing(3, 20, 9), hidden={3})
     assert names(classifier.label(scene, {"front": picture(RED_TRUCK)})) == ["truck", "pedestrian", None]
+
+
+def test_looks_wait_for_a_slow_camera_but_not_for_a_dead_one(classifier):
+    classifier.label(scene_of(0), {"front": picture(RED_TRUCK)})
+    assert names(classifier.label(scene_of(0.1, thing(1, 15, 0)))) == [None]
+    assert names(classifier.label(scene_of(0.2, thing(1, 15, 0)), {"front": picture(RED_TRUCK)})) == ["truck"]
+    assert names(classifier.label(scene_of(1.0, thing(2, 15, 0)))) == ["car"]
 
 
 def test_in_a_crowded_scene_every_object_gets_its_turn(classifier):
@@ -196,3 +204,18 @@ def test_a_dataset_holds_what_the_network_saw_and_is_never_written_twice(toy, tm
     with pytest.raises(gridfuse.GridfuseError, match="already holds this run"):
         export(tmp_path / "monday", tmp_path / "set", model=toy)
     assert sorted((tmp_path / "set").rglob("*")) == before
+
+
+def test_a_picture_of_a_run_has_the_camera_on_top_with_a_box(toy, tmp_path):
+    gridfuse.run(Street(lambda: picture((90, 0, 0))), tmp_path, model=toy)
+    render(tmp_path, tmp_path / "both.png", start=2.0)
+    render(tmp_path, tmp_path / "film.gif", start=2.0)
+    render(tmp_path, tmp_path / "grid.png", camera="none")
+    both, film, grid = (PIL.Image.open(tmp_path / name) for name in ("both.png", "film.gif", "grid.png"))
+    assert both.size == film.size == (880, grid.height + 496)
+    for drawn in (both, film):
+        plain = (np.abs(np.asarray(drawn.convert("RGB"), int)[:496] - (90, 0, 0)) < 12).all(axis=2)
+        rows, columns = np.nonzero(~plain)  # the car is 20 m ahead and 1 m to the left
+        assert 360 < columns.min() < 410 and 220 < rows.min() < 248 < rows.max() < 310
+    with pytest.raises(gridfuse.GridfuseError, match="no pictures of a camera 'rear'; it has front"):
+        render(tmp_path, tmp_path / "rear.png", camera="rear")

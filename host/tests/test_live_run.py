@@ -24,6 +24,7 @@ from gridfuse.sources.live.source import LiveSource
 from gridfuse.sources.motion import Poses
 from host.tests import live_sensors as sensors
 from host.tests.live_sensors import IbeoSensor, SerialSensor, wait_for
+from host.tests.toy_classifier import classless_lines
 
 INDOOR, ZOE = load_preset("indoor"), load_preset("zoe")
 
@@ -88,8 +89,7 @@ def test_a_silent_sensor_leaves_nothing_stale_and_comes_back(tmp_path, caplog):
         yield from until(lambda scene: (scene.grid.index[148:] < 0).any() and (scene.grid.index[:110] < 0).any())
 
     def lines_in(folder):
-        lines = map(json.loads, (tmp_path / folder / "objects.jsonl").read_text().splitlines())
-        return [(line.get("silent"), line["objects"]) for line in lines]
+        return [(line.get("silent"), line["objects"]) for line in classless_lines(tmp_path / folder)]
 
     with IbeoSensor(with_a_walker) as left, IbeoSensor() as right:
         name = f"ibeo:127.0.0.1:{left.port}+ibeo:127.0.0.1:{right.port}"

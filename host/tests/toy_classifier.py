@@ -1,5 +1,6 @@
 """A network with foreseeable answers, and scenes for it. It names a crop by its colour and a patch by its speed."""
 
+import json
 import math
 
 import numpy as np
@@ -54,3 +55,9 @@ def scene_of(time, *things, hidden=()):
     for one in things:
         index[int(one.y * 5) + 256, int(one.x * 5) + 256] = one.id not in hidden
     return gridfuse.Scene(time, np.eye(4), gridfuse.Grid(index, (-51.2, -51.2), 0.2, 0.04), things)
+
+
+def classless_lines(folder):
+    """A run's objects.jsonl. On an edge and in a live run, classes come when they are ready."""
+    lines = (folder / "objects.jsonl").read_text().splitlines()
+    return [json.loads(line, object_hook=lambda table: table | {"class": 0, "probabilities": 0}) for line in lines]

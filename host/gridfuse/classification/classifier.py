@@ -18,6 +18,7 @@ from ..readings import Image, Pixels
 from ..results import Scene
 from ..rig_choice import choose_rig
 from .book import Book, Crop, Looks
+from .image_supply import ImageSupply
 from .inputs import checked_picture, crop_input
 from .network import Network, softmax
 
@@ -41,7 +42,7 @@ class Classifier:
         self._model, self._threads = model, threads
         self._worker = None if wait else ThreadPoolExecutor(1, "gridfuse classifier")
         self._pending: Future[_Evidence] | None = None
-        self.broken_images = BrokenImages()
+        self.supply = ImageSupply()
         self.watcher: Callable[[Looks, dict[int, Crop]], None] = lambda looks, crops: None
 
     @cached_property
@@ -56,12 +57,13 @@ class Classifier:
         """The scene with classes on its objects. `images` are H×W×3 RGB arrays of its moment, by camera name."""
         if images is not None:
             scene = dataclasses.replace(scene, images=self._checked(images, scene.time))
+        waiting = self.supply.is_worth_waiting(scene.time, scene.images)
         if not scene.objects:
             return scene
         if self._pending and self._pending.done():
             pending, self._pending = self._pending, None
             self._book.absorb(*pending.result())
-        if self._pending is None and (looks := self._book.choose(scene)):
+        if not (self._pending or waiting) and (looks := self._book.choose(scene)):
             if self._worker:
                 self._pending = self._worker.submit(self._evidence, looks)
             else:
@@ -77,7 +79,7 @@ class Classifier:
             self._worker.shutdown(wait=False)
 
     def _evidence(self, looks: Looks) -> _Evidence:
-        crops = looks.crops(self.broken_images.add)
+        crops = looks.crops(self.supply.note_broken)
         self.watcher(looks, crops)
         inputs = [crop_input(crop.pixels, self.network.side, crop.box) for crop in crops.values()]
         return looks, *self.network.evidence(inputs, looks.patches, looks.motions)
@@ -95,17 +97,3 @@ class Classifier:
                 image = Image(time, pixels.view)
             checked[name] = image
         return checked
-
-
-class BrokenImages:
-    """A picture that cannot be decoded costs its crops, and nothing else."""
-
-    def __init__(self) -> None:
-        self._count, self._first = 0, ""
-
-    def add(self, error: GridfuseError) -> None:
-        self._count, self._first = self._count + 1, self._first or str(error)
-
-    @property
-    def notes(self) -> list[str]:
-        return [f"{self._count} image(s) were left out of classification; the first: {self._first}"] * bool(self._count)

@@ -66,7 +66,7 @@ class _Samples:
             scene = classifier.label(tracker.step_frame(frame))
             self.checksum = self.checksum or zlib.crc32(scene.grid.index.data)
             self._last_seen |= {thing.id: thing for thing in scene.objects}
-        return [*source.notes, *classifier.broken_images.notes]
+        return [*source.notes, *classifier.supply.notes]
 
     def publish(self, out: Path, run: str) -> Counter[str]:
         if earlier := next(out.glob(f"*/{run}-*"), None):  # its folder may be a user's correction

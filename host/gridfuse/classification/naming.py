@@ -32,7 +32,7 @@ class Naming:
 
     def share_with(self, link: Link) -> None:
         if self.model and (provider := classifier_of(link)):
-            self.on_edge = EdgeLooks(self._rig, self._here.broken_images)
+            self.on_edge = EdgeLooks(self._rig, self._here.supply)
             self._summary = {"where": "edge", "provider": provider}
 
     def label(self, scene: Scene) -> Scene:
@@ -49,7 +49,7 @@ class Naming:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._failure, *self._here.broken_images.notes]
+        return [*self._failure, *self._here.supply.notes]
 
     def summary(self) -> dict[str, str]:
         return self._summary

@@ -14,7 +14,7 @@ from gridfuse_codegen.rig import Rig
 
 from ..camera_model import view_of
 from ..edge_data import EdgePicture
-from .classifier import BrokenImages
+from .image_supply import ImageSupply
 
 if TYPE_CHECKING:
     from ..session import Sent
@@ -23,13 +23,14 @@ _PAUSE_S = 0.18  # as for a young track in gf_classes.c
 
 
 class EdgeLooks:
-    def __init__(self, rig: Rig, broken_images: BrokenImages) -> None:
-        self._rig, self._broken_images = rig, broken_images
+    def __init__(self, rig: Rig, supply: ImageSupply) -> None:
+        self._rig, self._supply = rig, supply
         self._looked = -math.inf
         self.has_objects = False
 
     def pictures(self, sent: Sent) -> list[EdgePicture] | None:
-        if not self.has_objects or abs(sent.time - self._looked) < _PAUSE_S:
+        waiting = self._supply.is_worth_waiting(sent.time, sent.images)
+        if waiting or not self.has_objects or abs(sent.time - self._looked) < _PAUSE_S:
             return None
         self._looked, resolution = sent.time, self._rig.grid.resolution
         corner = sent.origin[0] * resolution, sent.origin[1] * resolution
@@ -39,7 +40,7 @@ class EdgeLooks:
                 try:
                     pixels = image.pixels()
                 except GridfuseError as error:
-                    self._broken_images.add(error)
+                    self._supply.note_broken(error)
                     continue
                 if (excess := pixels.size / 3 / wire.MAX_PIXELS) > 1:
                     pixels = np.asarray(PIL.Image.fromarray(pixels).reduce(int(math.sqrt(excess)) + 1))

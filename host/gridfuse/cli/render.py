@@ -16,12 +16,15 @@ def render(
     ] = None,
     end: Annotated[float | None, typer.Option(metavar="SECONDS", help="Up to this time.")] = None,
     speed: Annotated[float, typer.Option(metavar="X", help="How many times faster than real time a film plays.")] = 1.0,
+    camera: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The camera to show on top, or none. Default: the first.")
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
     """Draw a finished run as a picture or a film."""
     from .. import rendering
 
     end = math.inf if end is None else end
-    for note in rendering.render(run, out, start=start, end=end, speed=speed, overwrite=overwrite):
+    for note in rendering.render(run, out, start=start, end=end, speed=speed, camera=camera, overwrite=overwrite):
         typer.echo(f"note: {note}", err=True)
     typer.echo(f"Wrote {out}")

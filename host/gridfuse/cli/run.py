@@ -31,8 +31,9 @@ def run(
         str,
         typer.Option(
             metavar="SOURCE",
-            help="The vehicle's motion: auto (the recording's own, else lidar), lidar (LIDAR odometry), lidar3d "
-            "(with height and tilt), standing, or a file: KITTI-style or TUM poses, an NMEA log or a CAN log.",
+            help="The vehicle's motion: auto (the recording's own, with a planar scanner's drift corrected; else "
+            "lidar), recorded (its own, untouched), lidar (LIDAR odometry), lidar3d (with height and tilt), standing, "
+            "or a file: KITTI-style or TUM poses, an NMEA log or a CAN log.",
         ),
     ] = "auto",
     poses_frame: Annotated[
@@ -67,7 +68,8 @@ def run(
         bool | None,
         typer.Option(
             "--inputs/--no-inputs",
-            help="Keep the scans in run.mcap, to replay it. Default: yes, but for live sensors of 16 layers or more.",
+            help="Keep the scans and pictures in run.mcap, to replay it. Default: yes, but for live runs with a "
+            "camera or with 16 layers or more.",
         ),
     ] = None,
     foxglove: Annotated[bool, typer.Option("--foxglove", help="Serve the results to Foxglove on loopback.")] = False,

@@ -6,8 +6,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from gridfuse_codegen.camera import Camera
+
 from ..ego_motion import Odometer
 from ..results import Scene
+from .camera_picture import draw_camera
 from .films import Gif
 from .scene_picture import Footprint, draw_scene
 
@@ -18,8 +21,8 @@ LONGEST_PAUSE_S = 1.0
 class Artist:
     """Follows every scene, for the time and the vehicle's motion, and draws those that it is asked for."""
 
-    def __init__(self, caption: str, footprint: Footprint | None) -> None:
-        self._caption, self._footprint = caption, footprint
+    def __init__(self, caption: str, footprint: Footprint | None, camera: Camera | None = None) -> None:
+        self._caption, self._footprint, self._camera = caption, footprint, camera
         self._last: tuple[Scene, Odometer] | None = None
         self._start = 0.0
         self.played_s = 0.0
@@ -37,9 +40,14 @@ class Artist:
     def draw(self) -> Image.Image:
         assert self._last is not None
         scene, odometer = self._last
-        return draw_scene(
-            scene, f"{self._caption}   {scene.time - self._start:.1f} s", self._footprint, odometer.motion
-        )
+        caption = f"{self._caption}   {scene.time - self._start:.1f} s"
+        from_above = draw_scene(scene, caption, self._footprint, odometer.motion)
+        if self._camera is None:
+            return from_above
+        photograph = draw_camera(scene, self._camera)
+        both = photograph.crop((0, 0, photograph.width, photograph.height + from_above.height))
+        both.paste(from_above, (0, photograph.height))
+        return both
 
 
 class AnimationSink:

@@ -16,6 +16,7 @@ from . import colours
 from .scene_picture import WIDTH, object_label
 
 MAX_HEIGHT = 496
+_LINE = 17
 
 
 def draw_camera(scene: Scene, camera: Camera) -> PIL.Image.Image:
@@ -30,13 +31,19 @@ def draw_camera(scene: Scene, camera: Camera) -> PIL.Image.Image:
         draw.text((WIDTH / 2, height / 2), "no picture at this moment", "white", font, anchor="mm")
         return picture
     picture.paste(PIL.Image.fromarray(pixels).resize((width, height), PIL.Image.Resampling.BILINEAR), (left, 0))
-    for thing, box in object_boxes(camera, scene):
+    boxes, taken = list(object_boxes(camera, scene)), list[tuple[float, float, float]]()
+    for thing, box in boxes:
         x0, y0, x1, y1 = (edge * scale for edge in box)
         colour = colours.direction_colour(math.atan2(thing.vy, thing.vx))
         draw.rectangle((left + x0, y0, left + x1, y1), outline=colour, width=2)
+    for thing, box in boxes:
         text = object_label(thing) + (f" {max(thing.probabilities):.0%}" if thing.probabilities else "")
-        corner = min(left + x0, WIDTH - draw.textlength(text, font) - 3) + 2, max(y0 - 16, 0)
-        x0, y0, x1, y1 = draw.textbbox(corner, text, font)
-        draw.rectangle((x0 - 2, y0 - 2, x1 + 2, y1 + 2), colours.PANEL)
-        draw.text(corner, text, "white", font)
+        length = draw.textlength(text, font) + 4
+        x, y = min(left + box[0] * scale, WIDTH - length), max(box[1] * scale - _LINE, 0)
+        step = -_LINE if y > 3 * _LINE else _LINE
+        while any(start < x + length and x < end and abs(y - top) < _LINE for start, end, top in taken):
+            y += step
+        taken.append((x, x + length, y))
+        draw.rectangle((x, y, x + length, y + _LINE - 1), colours.PANEL)
+        draw.text((x + 2, y), text, "white", font)
     return picture

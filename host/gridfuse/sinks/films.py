@@ -7,13 +7,12 @@ import shutil
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
+from io import BytesIO
 from pathlib import Path
 
 from PIL import GifImagePlugin, Image
 
 from gridfuse_codegen.errors import GridfuseError
-
-from .scene_picture import LEGEND_HEIGHT, VIEW_HEIGHT, WIDTH
 
 
 class Film(ABC):
@@ -50,7 +49,7 @@ class Film(ABC):
 
 
 class Gif(Film):
-    """All pictures share the first one's palette."""
+    """Pictures with a palette share the first one's. Each photograph gets its own."""
 
     ticks_per_s, shortest_ticks, last_ticks = 100, 7, 100
 
@@ -59,9 +58,11 @@ class Gif(Film):
         self._file = path.open("wb")
 
     def _write(self, picture: Image.Image, ticks: int) -> None:
+        if own_palette := picture.mode != "P":
+            picture = picture.quantize(method=Image.Quantize.FASTOCTREE)
         if not self._file.tell():
             self._file.writelines(GifImagePlugin.getheader(picture, info={"loop": 0, "optimize": False})[0])
-        self._file.writelines(GifImagePlugin.getdata(picture, duration=10 * ticks))
+        self._file.writelines(GifImagePlugin.getdata(picture, duration=10 * ticks, include_color_table=own_palette))
 
     def _finish(self) -> None:
         with self._file:
@@ -75,7 +76,7 @@ class Mp4(Film):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        source = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH}x{VIEW_HEIGHT + LEGEND_HEIGHT} -r {self.ticks_per_s} -i pipe:"
+        source = f"-f image2pipe -c:v ppm -r {self.ticks_per_s} -i pipe:"
         target = "-c:v libx264 -preset veryfast -crf 20 -pix_fmt yuv420p -movflags +faststart -f mp4"
         command = [_ffmpeg(), "-v", "error", "-y", *source.split(), *target.split(), f"file:{path}"]
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -83,7 +84,8 @@ class Mp4(Film):
 
     def _write(self, picture: Image.Image, ticks: int) -> None:
         assert self._encoder.stdin is not None
-        self._encoder.stdin.writelines([picture.convert("RGB").tobytes()] * ticks)
+        picture.convert("RGB").save(ppm := BytesIO(), "PPM")
+        self._encoder.stdin.writelines([ppm.getbuffer()] * ticks)
 
     def _finish(self) -> None:
         with self._log:
