@@ -176,7 +176,7 @@ def _open(link: str, rig: Rig, threads: int, model: Path | None, rig_name: str |
     except MismatchError as error:
         first = f"gridfuse init {shlex.quote(origin)} --out rig.toml" if origin else ""
         name = shlex.quote(rig_name) if rig_name else "rig.toml" if origin else "RIG"
-        raise MismatchError(error.difference, error.board, name, first) from None
+        raise MismatchError(error.difference, error.board, name, first, error.link) from None
 
 
 def _link_notes(health: Mapping[str, int | str], choice: ResultChoice) -> Iterator[str]:

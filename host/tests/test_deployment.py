@@ -16,11 +16,13 @@ import pytest
 
 from edge.tests.wire_tools import TRACKING_RIG, WIDE_CELL_RIG, contents, edge_frames
 from gridfuse import GridfuseError
+from gridfuse.classification import DEFAULT_MODEL
 from gridfuse.flashing import deploy as deploying
 from gridfuse.flashing.deploy import deploy
 from gridfuse.flashing.edge_service import edge_service
 from gridfuse.flashing.release import SCRIPT_START, Service
 from gridfuse.links import open_link
+from gridfuse.links.process import _onnxruntime_arguments
 from gridfuse.links.remote import DEFAULT_FOLDER, Remote, RemoteScript
 from gridfuse_codegen.board import load_board
 from gridfuse_codegen.build import cached_program
@@ -28,6 +30,7 @@ from hil_tests.devices import need, toml_of
 from host.tests.loopback_board import LoopbackBoard
 
 OLD, NEW = TRACKING_RIG, WIDE_CELL_RIG
+NO_MODEL = b"the board has no runtime to read this"
 
 
 @pytest.fixture
@@ -40,7 +43,7 @@ def board(tmp_path):
 
 def flash(board, rig, *others, program=None, address=None, **options):
     remote = Remote.parse(address or board.address)
-    edge = edge_service(program or cached_program(rig).read_bytes(), remote.folder, **options)
+    edge = edge_service(program or cached_program(rig).read_bytes(), remote.folder, NO_MODEL, **options)
     return deploy(remote, load_board("host"), [edge, *others])
 
 
@@ -81,11 +84,43 @@ def test_the_command_installs_and_the_link_gives_the_bytes_of_local(board):
     alias = f"ssh:jetson,config={board.config}"
     status, said = gridfuse("flash", board.root / "rig.toml", "--board", "host", "--link", alias)
     assert status == 0, said
-    assert "Self-test self-test passed" in said
+    assert "Self-test classifier: none" in said and "Self-test self-test passed" in said
+    assert (board.folder / "current/edge/model.onnx").read_bytes() == DEFAULT_MODEL.read_bytes()
     assert f"unix:{board.root}/run/gridfuse-edge.sock" in said
     assert "--user restart gridfuse-edge.socket" in (board.root / "systemctl.log").read_text()
     health = assert_gives_the_bytes_of_local(alias, OLD, frames=20, threads=2)
     assert (health["threads"], health["frames_lost"]) == (2, 0)
+
+
+def test_the_board_classifies_with_the_model_that_was_flashed(board):
+    (board.root / "rig.toml").write_text(toml_of(OLD))
+    mine, other, link = board.root / "mine.onnx", board.root / "other.onnx", f"ssh:{board.address}"
+    for path, doc_string in ((mine, b"A"), (other, b"B")):
+        path.write_bytes(DEFAULT_MODEL.read_bytes() + b"\x32\x01" + doc_string)
+    command = ["flash", board.root / "rig.toml", "--board", "host", "--link", link]
+    status, said = gridfuse(*command, "--model", board.root / "rig.toml")
+    assert status == 1 and "rig.toml: " in said and not board.folder.exists()
+    status, said = gridfuse(*command, "--model", mine, *_onnxruntime_arguments())
+    assert status == 0 and "Self-test classifier: cpu" in said
+    for model, provider in ((None, None), (DEFAULT_MODEL, "cpu"), (mine, "cpu")):
+        with closing(open_link(link, OLD, model=model)) as edge:
+            assert (edge.classifier or None) == provider
+    with pytest.raises(GridfuseError, match=r"another model.*--model .*other\.onnx"):
+        open_link(link, OLD, model=other)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--board jetson-orin", "give --link ssh:USER@HOST"),
+        ("--board jetson-orin --link serial:/dev/null", "give --link ssh:USER@HOST"),
+        ("--board jetson-orin --gdb localhost:3333", "--gdb does not apply"),
+        ("--board stm32f405 --model mine.onnx", "--model does not apply"),
+    ],
+)
+def test_options_for_another_kind_of_board_are_refused(words, cause):
+    status, said = gridfuse("flash", "kitti", *words.split())
+    assert status == 1 and cause in said
 
 
 def test_a_flash_cut_off_before_any_of_its_steps_leaves_a_whole_version_working(board):
@@ -119,7 +154,7 @@ def test_a_connection_that_ends_during_the_upload_changes_nothing(board, monkeyp
     """At 0.01 the installer itself is incomplete; at 1.0 only the host's last word is missing."""
     flash(board, OLD)
     before = versions(board)
-    size = len(deploying.pack([edge_service(cached_program(NEW).read_bytes(), DEFAULT_FOLDER)]))
+    size = len(deploying.pack([edge_service(cached_program(NEW).read_bytes(), DEFAULT_FOLDER, NO_MODEL)]))
 
     class Interrupted(RemoteScript):
         left = int(share * (size + deploying._INSTALLER.stat().st_size + len(b'{ main "$@"; }install\n')))
@@ -167,8 +202,10 @@ def test_a_version_that_fails_a_check_is_never_switched_to(board):
     with pytest.raises(GridfuseError, match="no wheels"):
         flash(board, NEW, other_service("echo no wheels; exit 3"))
     library = f"/it's $(echo >{board.root}/ran) lib.so"
-    with pytest.raises(GridfuseError, match=r"no file /it's \$\(echo"):
-        flash(board, NEW, onnxruntime=library)
+    with pytest.raises(GridfuseError, match=r"classifier: none .*/it's \$\(echo"):
+        flash(board, OLD, onnxruntime=library)
+    with pytest.raises(GridfuseError, match="cannot use this model"):
+        flash(board, OLD, onnxruntime=_onnxruntime_arguments()[1])
     assert versions(board) == before
     assert not (board.root / "ran").exists()
     assert_serves(board, OLD)

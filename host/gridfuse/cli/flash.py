@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from gridfuse_codegen.board import Board
     from gridfuse_codegen.rig import Rig
 
-_MOST_MODEL_BYTES = 1 << 30
-
 
 def flash(
     rig: RigArgument,
@@ -79,6 +77,7 @@ def _through_ssh(
     from gridfuse_codegen.plan import make_plan
     from gridfuse_codegen.program import program
 
+    from ..classification import DEFAULT_MODEL
     from ..flashing.deploy import deploy
     from ..flashing.edge_service import edge_service, socket_name
     from ..links import split_link
@@ -89,7 +88,12 @@ def _through_ssh(
         raise GridfuseError(f"the board {board.name} is not a microcontroller; give --link ssh:USER@HOST")
     if onnxruntime is not None and not onnxruntime.startswith("/"):
         raise GridfuseError(f"--onnxruntime {onnxruntime}: give the library's full path on the board")
-    remote, weights = Remote.parse(address), _read_model(model) if model else None
+    remote = Remote.parse(address)
+    if model:
+        from ..classification.network import Network
+
+        Network(model)  # a board without a runtime would take any file
+    weights = (model or DEFAULT_MODEL).read_bytes()
 
     def install(rig: "Rig") -> None:
         service = edge_service(program(make_plan(rig, board)).read_bytes(), remote.folder, weights, onnxruntime)
@@ -104,12 +108,3 @@ def _through_ssh(
         typer.echo("\n".join(f"{name:<12} {text}" for name, text in [*rows, ("Service", offered)]))
 
     return install
-
-
-def _read_model(path: Path) -> bytes:
-    try:
-        if not 0 < path.stat().st_size <= _MOST_MODEL_BYTES:
-            raise GridfuseError(f"{path}: a model may be neither empty nor larger than 1 GiB")
-        return path.read_bytes()
-    except OSError as error:
-        raise GridfuseError(f"{path}: {error.strerror}") from None

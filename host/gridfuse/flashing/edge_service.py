@@ -10,6 +10,13 @@ from .release import SCRIPT_START, Service
 
 INSTALLED_MODEL = "model.onnx"
 
+_CHECK = f"""said=$(./run --self-test --model {INSTALLED_MODEL})
+status=$?
+printf '%s\\n' "$said"
+[ $status = 0 ] || exit $status
+"""
+# The edge does without a runtime, but one that the user has named must work.
+_RUNTIME_CHECK = 'case $said in *"classifier: none"*) exit 1 ;; esac\n'
 _SOCKET_UNIT = """[Unit]
 Description=gridfuse's edge program, for this user's programs
 
@@ -27,7 +34,7 @@ Description=A session of gridfuse's edge program
 CollectMode=inactive-or-failed
 
 [Service]
-ExecStart={folder}/current/edge/run --plain{model}
+ExecStart={folder}/current/edge/run --plain --model {model}
 StandardInput=socket
 StandardOutput=socket
 StandardError=journal
@@ -44,23 +51,18 @@ def socket_name(folder: str) -> str:
     return f"{_unit_name(folder)}.sock"
 
 
-def edge_service(program: bytes, folder: str, model: bytes | None = None, onnxruntime: str | None = None) -> Service:
+def edge_service(program: bytes, folder: str, model: bytes, onnxruntime: str | None = None) -> Service:
     """`onnxruntime` is the library's path on the board."""
     runtime = f" --onnxruntime {shlex.quote(onnxruntime)}" if onnxruntime else ""
-    with_model = f" --model {INSTALLED_MODEL}" if model else ""
     run = f'{SCRIPT_START}exec ./gf_edge --threads "$(nproc)"{runtime} "$@"\n'
-    check = SCRIPT_START
-    if onnxruntime:  # the edge would do without it
-        complaint = shlex.quote(f"there is no file {onnxruntime} on the board")
-        check += f"[ -f {shlex.quote(onnxruntime)} ] || {{ printf '%s\\n' {complaint}; exit 1; }}\n"
-    check += f"exec ./run --self-test{with_model}\n"
+    check = SCRIPT_START + _CHECK + (_RUNTIME_CHECK if onnxruntime else "")
     name, place = _unit_name(folder), folder if folder.startswith("/") else f"%h/{folder}"
     return Service(
         "edge",
         programs={"gf_edge": program, "run": run.encode(), "check": check.encode()},
-        data={INSTALLED_MODEL: model} if model else {},
+        data={INSTALLED_MODEL: model},
         units={
             f"{name}.socket": _SOCKET_UNIT.format(socket=socket_name(folder)),
-            f"{name}@.service": _SESSION_UNIT.format(folder=place, model=with_model),
+            f"{name}@.service": _SESSION_UNIT.format(folder=place, model=INSTALLED_MODEL),
         },
     )

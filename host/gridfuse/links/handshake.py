@@ -15,10 +15,12 @@ from .codec import Packet
 class MismatchError(GridfuseError):
     """The edge runs code that was built for another rig, or by another gridfuse."""
 
-    def __init__(self, difference: str, board: str | None, rig: str = "RIG", first: str = "") -> None:
-        """`rig` is the rig as a command line names it, and `first` a command that makes that file."""
-        self.difference, self.board = difference, board
-        if board in board_names() and not load_board(board).firmware:
+    def __init__(self, difference: str, board: str | None, rig: str = "RIG", first: str = "", link: str = "") -> None:
+        """`rig` and `link` are as a command line names them, and `first` is a command that makes the rig's file."""
+        self.difference, self.board, self.link = difference, board, link
+        if link:
+            command = f"gridfuse flash {rig} --board {board or 'BOARD'} --link {link}"
+        elif board in board_names() and not load_board(board).firmware:
             command = f"gridfuse build {rig} --board {board} --out edge"
         else:
             command = f"gridfuse flash {rig} --board {board or 'BOARD'}"

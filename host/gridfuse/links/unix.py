@@ -10,6 +10,7 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from .client import WireLink
+from .handshake import MismatchError
 from .process import PlainChannel
 from .writer import Writer
 
@@ -56,4 +57,7 @@ class UnixLink(WireLink):
     checked = False
 
     def __init__(self, rig: Rig, address: str, threads: int = 1) -> None:
-        super().__init__(PlainChannel(_SocketStream(address)), rig)
+        try:
+            super().__init__(PlainChannel(_SocketStream(address)), rig)
+        except MismatchError as error:
+            raise MismatchError(error.difference, error.board, link="ssh:USER@HOST") from None
