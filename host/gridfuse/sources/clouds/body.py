@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
@@ -31,13 +30,8 @@ def binary_rows(file: BinaryIO, row: np.dtype[Any], shape: tuple[int, int]) -> C
 
 def text_rows(file: BinaryIO, columns: Mapping[str, int], shape: tuple[int, int]) -> Cloud:
     """`columns` says where in a row each field is."""
-    count, wanted = shape[0] * shape[1], wanted_fields(columns)
-    with warnings.catch_warnings(), np.errstate(over="ignore"):
-        warnings.simplefilter("ignore")  # of blank lines
-        try:
-            rows = np.loadtxt(file, np.float32, usecols=[columns[name] for name in wanted], max_rows=count, ndmin=2)
-        except ValueError as error:
-            raise ValueError(f"its points are not rows of numbers with spaces between: {error}") from None
-    if len(rows) < count:
-        raise ValueError(f"truncated after {len(rows)} of {count} points")
+    from .text_numbers import read_rows
+
+    wanted = wanted_fields(columns)
+    rows = read_rows(file.read(), [columns[name] for name in wanted], shape[0] * shape[1])
     return cloud_of(wanted, lambda name: rows[:, wanted.index(name)], shape)
