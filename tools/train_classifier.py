@@ -15,7 +15,7 @@ TRAINING_SEEDS, VALIDATION_SEEDS = range(10), range(100, 102)
 ABOUT = {
     "Terms": """
 **These weights are for non-commercial use only.** They were trained on KITTI, so they carry its licence,
-[CC BY-NC-SA 3.0](https://creativecommons.org/licenses/by-nc-sa/3.0/), and not the Apache-2.0 licence of gridfuse's code.
+[CC BY-NC-SA 3.0](https://creativecommons.org/licenses/by-nc-sa/3.0/), not the Apache-2.0 licence of gridfuse's code.
 For other uses, train a model on your own data with `gridfuse train classifier`.
 """,
     "Data": """

@@ -17,6 +17,7 @@ from gridfuse.classification import CLASSES
 from gridfuse.classification.network import Network
 from gridfuse.cli import evaluate, train
 from gridfuse.evaluation.classification import calibration_error
+from gridfuse.training.classifier import lessons, recipe
 from gridfuse.training.classifier.samples import Sample, read_folder, split
 from gridfuse.training.convnext import ConvNext
 from gridfuse.training.fitting import best_temperature
@@ -41,7 +42,8 @@ def write_samples(folder, pictures=True, patches=True, seed=0, **extra):
         for track, frame in np.ndindex(5, 3):
             stem = folder / name / f"run{seed}-{10 * kind + track}-{frame}"
             if pictures:
-                Image.fromarray(random.integers(256, size=(height, width, 3), dtype=np.uint8)).save(f"{stem}.jpg")
+                grey = random.integers(40, 80) + 150 * (np.indices((height, width))[kind] // 4 % 2)
+                Image.fromarray(grey.astype(np.uint8)).save(f"{stem}.jpg")
             if patches:
                 patch = random.random((2, 40, 40)) < 0.02
                 patch[0, 18:22, 20 - width // 5 : 20 + width // 5] = 1
@@ -50,12 +52,15 @@ def write_samples(folder, pictures=True, patches=True, seed=0, **extra):
 
 
 @pytest.fixture
-def trained(tmp_path):
+def trained(tmp_path, monkeypatch):
+    for name, small in (("CROP_SIDE", 32), ("CROP_BATCH", 8), ("PATCH_BATCH", 8)):
+        monkeypatch.setattr(lessons, name, small)
+    monkeypatch.setattr(recipe, "CROP_SIDE", 32)
     torch.manual_seed(0)
     backbone = tmp_path / "backbone.safetensors"
-    save_file(ConvNext((4, 8, 16, 64), (1, 1, 1, 1)).state_dict(), backbone)
+    save_file(ConvNext((16, 16, 16, 64), (1, 1, 1, 1)).state_dict(), backbone)
 
-    def run(data, name="model", epochs=8):
+    def run(data, name="model", epochs=16):
         out = tmp_path / f"{name}.onnx"
         command(train.app, "classifier", data, "--out", out, "--backbone", backbone, "--epochs", epochs, "--threads", 1)
         return out
@@ -137,7 +142,7 @@ def test_too_little_data_is_refused(tmp_path, trained):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "gridfuse.training.classifier.recipe", raising=False)
+    monkeypatch.delitem(sys.modules, "gridfuse.training.classifier.recipe")
     with pytest.raises(GridfuseError, match=r"gridfuse\[train\]"):
         command(train.app, "classifier", tmp_path, "--out", tmp_path / "model.onnx")
 

@@ -8,7 +8,7 @@ import typer
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 
-from . import bench, classify, demo, doctor, evaluate, flash, generate, info, init, render, ros, run
+from . import bench, classify, demo, doctor, evaluate, flash, generate, info, init, render, ros, run, train
 
 # Without markup, help and errors print users' text as it is, and rich is not imported.
 app = typer.Typer(
@@ -35,6 +35,7 @@ for command in (
     app.command()(command)
 app.command(context_settings=ros.SETTINGS)(ros.ros)
 app.add_typer(evaluate.app, name="eval")
+app.add_typer(train.app, name="train")
 
 
 def _print_version(wanted: bool) -> None:

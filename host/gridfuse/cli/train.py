@@ -22,9 +22,7 @@ def _group() -> None:
 def classifier(
     data: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="DATA...", help="Folders from `gridfuse dataset`, or with a folder of images per class."
-        ),
+        typer.Argument(metavar="DATA...", help="Folders from `gridfuse dataset`, or of image folders by class."),
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="The model. Its card is written as MODEL.md.")],
     validation: Annotated[
