@@ -282,7 +282,7 @@ def test_real_people_bag_matches_rosbags_in_both_formats(lidar_data):
 
 
 def test_real_robot_bag_has_its_mount_and_no_false_alarm(lidar_data):
-    source = open_source(lidar_data / "ros2-rplidar-map")
+    source = open_source(lidar_data / "ros2-rplidar-map", poses="recorded")
     assert (len(list(source.frames())), source.rig.sensors[0].rpy_deg) == (357, (0, 0, 90))
     assert ["+inf frees no space" in note for note in source.notes] == [True]
     with pytest.raises(GridfuseError, match=r"no LaserScan, .*/odom \(Odometry\)"):
