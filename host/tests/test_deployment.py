@@ -115,6 +115,7 @@ def test_the_board_classifies_with_the_model_that_was_flashed(board):
         ("--board jetson-orin", "give --link ssh:USER@HOST"),
         ("--board jetson-orin --link serial:/dev/null", "give --link ssh:USER@HOST"),
         ("--board jetson-orin --gdb localhost:3333", "--gdb does not apply"),
+        ("--board tegra-k1 --cuda", "--cuda does not apply"),
         ("--board stm32f405 --model mine.onnx", "--model does not apply"),
     ],
 )
@@ -209,6 +210,11 @@ def test_a_version_that_fails_a_check_is_never_switched_to(board):
     assert versions(board) == before
     assert not (board.root / "ran").exists()
     assert_serves(board, OLD)
+
+
+def test_the_self_test_runs_with_the_options_of_later_runs(board):
+    installed = flash(board, OLD, program=b'#!/bin/sh\nprintf "%s\\n" "$@"\n', onnxruntime="/a b/lib.so", cuda=True)
+    assert installed.self_test[2:6] == ["--onnxruntime", "/a b/lib.so", "--cuda", "--self-test"]
 
 
 def test_units_that_do_not_start_roll_the_version_back(board):

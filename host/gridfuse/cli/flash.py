@@ -25,6 +25,7 @@ def flash(
     onnxruntime: Annotated[
         str | None, typer.Option(metavar="LIBRARY", help="The full path of libonnxruntime.so on a Linux board.")
     ] = None,
+    cuda: Annotated[bool, typer.Option("--cuda", help="Fuse and track on a Jetson's GPU.")] = False,
     gdb: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this gdb server, not pyOCD.")] = None,
     probe: Annotated[
         str | None, typer.Option(metavar="ID", help="Part of the probe's id, if there are several.")
@@ -40,12 +41,14 @@ def flash(
     from ..rig_choice import choose_rig
 
     chosen_rig, chosen_board = choose_rig(rig), load_board(board)
+    if cuda and not chosen_board.cuda_arch:
+        raise GridfuseError(f"--cuda does not apply to the board {chosen_board.name}, which has no cuda_arch")
     if chosen_board.firmware:
         _refuse(f"the microcontroller {chosen_board.name}", link=link, model=model, onnxruntime=onnxruntime)
         install = _through_debugger(chosen_board, gdb, probe)
     else:
         _refuse(f"the Linux board {chosen_board.name}", gdb=gdb, probe=probe)
-        install = _through_ssh(chosen_board, link, model, onnxruntime)
+        install = _through_ssh(chosen_board, link, model, onnxruntime, cuda)
     typer.echo(str(build(chosen_rig, chosen_board, out, prefix)[0] if out else measure(chosen_rig, chosen_board)))
     install(chosen_rig)
     typer.echo(f"Flashed, verified and started. Its rig hash is {chosen_rig.digest:016x}.")
@@ -72,7 +75,7 @@ def _through_debugger(board: "Board", gdb: str | None, probe: str | None) -> Cal
 
 
 def _through_ssh(
-    board: "Board", link: str | None, model: Path | None, onnxruntime: str | None
+    board: "Board", link: str | None, model: Path | None, onnxruntime: str | None, cuda: bool
 ) -> Callable[["Rig"], None]:
     from gridfuse_codegen.plan import make_plan
     from gridfuse_codegen.program import program
@@ -96,7 +99,7 @@ def _through_ssh(
     weights = (model or DEFAULT_MODEL).read_bytes()
 
     def install(rig: "Rig") -> None:
-        service = edge_service(program(make_plan(rig, board)).read_bytes(), remote.folder, weights, onnxruntime)
+        service = edge_service(program(make_plan(rig, board)).read_bytes(), remote.folder, weights, onnxruntime, cuda)
         installed = deploy(remote, board, [service])
         socket = f"unix:{installed.runtime_folder}/{socket_name(remote.folder)}"
         offered = {

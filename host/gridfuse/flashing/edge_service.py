@@ -10,6 +10,8 @@ from .release import SCRIPT_START, Service
 
 INSTALLED_MODEL = "model.onnx"
 
+# TensorRT may take minutes to build an engine. The self-test does so once, for all later runs of this version.
+_ENGINE_CACHE = 'export ORT_TENSORRT_ENGINE_CACHE_ENABLE=1 ORT_TENSORRT_CACHE_PATH="$PWD"\n'
 _CHECK = f"""said=$(./run --self-test --model {INSTALLED_MODEL})
 status=$?
 printf '%s\\n' "$said"
@@ -51,10 +53,12 @@ def socket_name(folder: str) -> str:
     return f"{_unit_name(folder)}.sock"
 
 
-def edge_service(program: bytes, folder: str, model: bytes, onnxruntime: str | None = None) -> Service:
+def edge_service(
+    program: bytes, folder: str, model: bytes, onnxruntime: str | None = None, cuda: bool = False
+) -> Service:
     """`onnxruntime` is the library's path on the board."""
-    runtime = f" --onnxruntime {shlex.quote(onnxruntime)}" if onnxruntime else ""
-    run = f'{SCRIPT_START}exec ./gf_edge --threads "$(nproc)"{runtime} "$@"\n'
+    options = shlex.join([*(["--onnxruntime", onnxruntime] if onnxruntime else []), *(["--cuda"] if cuda else [])])
+    run = f'{SCRIPT_START}{_ENGINE_CACHE}exec ./gf_edge --threads "$(nproc)" {options} "$@"\n'
     check = SCRIPT_START + _CHECK + (_RUNTIME_CHECK if onnxruntime else "")
     name, place = _unit_name(folder), folder if folder.startswith("/") else f"%h/{folder}"
     return Service(

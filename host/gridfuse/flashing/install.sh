@@ -1,7 +1,7 @@
 # Installs a version on a Linux board. It needs only sh, coreutils, tar, grep and flock, and no root.
 # Arguments: the folder, and the size and SHA-256 of the archive. deploy.py is the other side of the dialogue.
 #
-# 1. A version's files never change, and it is reachable only once it has passed its checks.
+# 1. What was uploaded never changes, and it is reachable only once it has passed its checks.
 # 2. One rename switches. The link to the previous version lies in the new one, so it switches too.
 # 3. Whoever fills or runs a version holds a shared lock on its folder, and pruning passes over those.
 # 4. Switching and pruning happen under the lock on `lock`. The kernel frees both kinds, however we end.

@@ -11,6 +11,9 @@ from .channel import ByteStream
 from .child import ChildStream
 from .client import WireLink
 
+BOARD_TIMEOUT_S = 120.0
+"""A board's edge program may start CUDA and load a model before it answers."""
+
 
 class PlainChannel:
     """For `--plain`. A pipe damages nothing, and COBS and the CRC cost a cloud more time than its fusion."""

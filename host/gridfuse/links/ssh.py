@@ -14,7 +14,7 @@ from ..classification import DEFAULT_MODEL
 from ..flashing.edge_service import INSTALLED_MODEL
 from .client import WireLink
 from .handshake import MismatchError
-from .process import PlainChannel, edge_arguments
+from .process import BOARD_TIMEOUT_S, PlainChannel, edge_arguments
 from .remote import Remote, RemoteScript
 
 _LOGIN_S = 60.0
@@ -44,7 +44,7 @@ class SshLink(WireLink):
                 )
             started.pop_all()
         try:
-            super().__init__(PlainChannel(script), rig)
+            super().__init__(PlainChannel(script), rig, BOARD_TIMEOUT_S)
         except MismatchError as error:
             raise MismatchError(error.difference, error.board, link=remote.link) from None
         if not self.classifier or model is None or model == DEFAULT_MODEL:

@@ -11,7 +11,7 @@ from gridfuse_codegen.rig import Rig
 
 from .client import WireLink
 from .handshake import MismatchError
-from .process import PlainChannel
+from .process import BOARD_TIMEOUT_S, PlainChannel
 from .writer import Writer
 
 _READ_BYTES = 1 << 20
@@ -58,6 +58,6 @@ class UnixLink(WireLink):
 
     def __init__(self, rig: Rig, address: str, threads: int = 1) -> None:
         try:
-            super().__init__(PlainChannel(_SocketStream(address)), rig)
+            super().__init__(PlainChannel(_SocketStream(address)), rig, BOARD_TIMEOUT_S)
         except MismatchError as error:
             raise MismatchError(error.difference, error.board, link="ssh:USER@HOST") from None
