@@ -14,7 +14,6 @@ from gridfuse.presets import load_preset
 from gridfuse.sim import Body, Drive, Ground, Simulation, Still, World, line, make_scenario, models
 from gridfuse.sources import open_source
 from gridfuse.sources.motion import live_poses
-from gridfuse.sources.motion.drift import drift_watched
 from host.tests.recordings import BagWriter, pose, rig_of, room_ranges, write_drive
 
 RIG = rig_of({"beams": 720})
@@ -141,17 +140,6 @@ def test_a_live_source_keeps_its_own_poses_and_is_told_if_it_does_not_stand():
     assert "standing does not fit" in followed([replace(f, pose=None) for f in frames], poses="standing")[1]
 
 
-@pytest.mark.parametrize("degrees_a_step", [0, 0.5])
-def test_odometry_that_bends_the_map_is_reported(degrees_a_step):
-    step, truth, claimed = pose(0.31, rpy=(0, 0, 9)), [pose(2, -1)], [pose()]
-    for _ in range(100):
-        truth.append(truth[-1] @ step)
-        claimed.append(claimed[-1] @ step @ pose(rpy=(0, 0, degrees_a_step)))
-    frames, notes = [Frame({"lidar": room_scan(truth[n])}, n / 10, claimed[n]) for n in range(100)], []
-    assert list(drift_watched(frames, RIG, notes.append)) == frames
-    assert ["--poses lidar" in note for note in notes] == [True] * bool(degrees_a_step)
-
-
 def test_odometry_is_the_default_and_can_replace_a_recordings_poses(tmp_path):
     for name, oxts, poses in [("bare", False, None), ("oxts", True, "LIDAR")]:
         drive, truth = write_drive(tmp_path / name, oxts=oxts)
@@ -185,7 +173,9 @@ def obstacles(map_yaml):
     return 1 - pixels / 255 > settings["occupied_thresh"], settings["resolution"]
 
 
-@pytest.mark.parametrize(("poses", "heading", "least"), [("auto", 0.0, 0.8), ("lidar", 1.7, 0.9)])
+@pytest.mark.parametrize(
+    ("poses", "heading", "least"), [("recorded", 0.0, 0.8), ("auto", 0.0, 0.9), ("lidar", 1.7, 0.9)]
+)
 def test_the_rplidar_map_lies_on_the_buildings(lidar_data, tmp_path, poses, heading, least):
     gridfuse.run(lidar_data / "ros2-rplidar-map/bags", tmp_path, poses=poses, inputs=False)
     own, own_cell = obstacles(tmp_path / "map.yaml")

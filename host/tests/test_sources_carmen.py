@@ -84,11 +84,15 @@ def test_a_cut_archive_keeps_its_start(tmp_path, compress):
     assert "reading stopped after line" in source.notes[0]
 
 
-@pytest.mark.parametrize(("name", "count"), [("intel", 13631), ("mit-csail", 1988)])
-def test_real_logs_are_whole_with_no_far_walls_or_false_alarm(lidar_data, name, count):
-    source = open_source(lidar_data / f"carmen/{name}.clf.bz2")
-    scans = (frame.readings["front"] for frame in source.frames())
-    farthest = [scan.ranges[scan.ranges < scan.range_max].max() for scan in scans]
+@pytest.mark.parametrize(("name", "count", "cells"), [("intel", 13631, 17_000), ("mit-csail", 1988, 18_000)])
+def test_real_logs_are_whole_with_single_walls_and_no_false_alarm(lidar_data, name, count, cells):
+    source, ends, farthest = open_source(lidar_data / f"carmen/{name}.clf.bz2"), [], []
+    for frame in source.frames():
+        scan = frame.readings["front"]
+        beams = scan.ranges * np.exp(1j * (scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))))
+        ends.append(beams[scan.ranges < 8] * complex(*frame.pose[:2, 0]) + complex(*frame.pose[:2, 3]))
+        farthest.append(scan.ranges[scan.ranges < scan.range_max].max())
     assert len(farthest) == count
-    assert all("bursts" in note or "the map is bent" in note for note in source.notes)
+    assert all("bursts" in note or "corrected by scan matching" in note for note in source.notes)
     assert max(farthest) < 45
+    assert len(np.unique(np.round(np.concatenate(ends) * 10))) < cells  # a doubled wall takes up twice as many

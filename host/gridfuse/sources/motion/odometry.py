@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -19,7 +18,7 @@ from ...ego_motion import STANDING, heading_of
 from ...readings import Frame, Motion, Pose
 from ..recording import Tally
 from ..transforms import between, from_rpy, inverse
-from .outline import Fit, Outline, Placement
+from .outline import Fit, Outline, Placement, flat
 from .top_view import TopView
 from .view import View, view_of
 
@@ -55,7 +54,7 @@ class LidarOdometry:
         self._lost, self._loose, self._unsure = Tally(notes), Tally(notes), Tally(notes)
         self._shares: deque[float] = deque(maxlen=GRACE)
         self._cell = PLANAR_CELL if all(sensor.planar for sensor in rig.sensors) else CLOUD_CELL
-        self._keys: deque[Outline] = deque(maxlen=KEY_VIEWS)
+        self._keys: deque[tuple[Outline, Placement]] = deque(maxlen=KEY_VIEWS)
         self._outline: Outline | None = None
         self._clouds: CloudMatcher | None = None
         self._pose = self._key_pose = np.eye(4)
@@ -98,7 +97,7 @@ class LidarOdometry:
         fit = self._best_fit(view, guess, earlier, frame)
         in_space = self._matched_in_space(view, fit, earlier, frame)
         if in_space is not None and self._rescue > 0:
-            fit = Fit(flat(in_space), max(fit.share if fit else 0.0, LOST_BELOW), fit is not None and fit.fixed)
+            fit = Fit(flat(in_space), max(fit.share if fit else 0.0, LOST_BELOW), fit.loose if fit else [*np.eye(3)])
         if fit is None or fit.share < LOST_BELOW:
             cause = "too few obstacles are in view" if fit is None else "the scan does not fit the earlier ones"
             self._lost.add(
@@ -186,20 +185,15 @@ class LidarOdometry:
         return cells < (0.4 if self._standing else 0.07)
 
     def _apart(self, one: Placement, other: Placement) -> float:
-        """A turn counts as the way that it moves a point 40 cells off."""
-        return abs(one.shift - other.shift) + abs(math.remainder(one.yaw - other.yaw, math.tau)) * 40 * self._cell
+        return one.to(other).size(lever=40 * self._cell)
 
     def _remember(self, view: View) -> None:
         if len(view.obstacles) < MIN_POINTS:
             return
-        self._keys.append(Outline.of(view.obstacles, self._cell).placed(flat(self._pose)))
-        while len(self._keys) > 2 and sum(len(key.places) for key in self._keys) > KEY_POINTS:
+        self._keys.append((Outline.of(view.obstacles, self._cell), flat(self._pose)))
+        while len(self._keys) > 2 and sum(len(key.places) for key, _ in self._keys) > KEY_POINTS:
             self._keys.popleft()
         self._outline, self._key_pose = Outline.joined(self._keys), self._pose
-
-
-def flat(pose: Pose) -> Placement:
-    return Placement(complex(pose.item(0, 3), pose.item(1, 3)), heading_of(pose))
 
 
 def _moved_to(pose: Pose, placement: Placement) -> Pose:

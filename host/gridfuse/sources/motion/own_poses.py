@@ -10,7 +10,7 @@ from gridfuse_codegen.rig import Rig
 from ...readings import Frame
 from ..recording import Recording
 from .choice import Poses
-from .drift import drift_watched
+from .drift import drift_corrected
 from .pose_check import PoseCheck, Suspect
 
 
@@ -22,10 +22,10 @@ def uses_own_poses(recording: Recording, poses: Poses) -> bool:
 
 def own_frames(read: Callable[[], Iterator[Frame]], recording: Recording, rig: Rig, keep: bool) -> Iterator[Frame]:
     """`read` streams the frames from the start. With `keep`, poses that drift stay as they are."""
-    frames = read()
-    if not keep and all(sensor.planar for sensor in rig.sensors):
-        frames = drift_watched(frames, rig, recording.note)
     # Wheels do slip, and there may be no better poses to be had: this is a warning.
     cause = f"{recording.path}: its poses disagree with its scans"
     advice = "Check the sensor's mount, or try --poses lidar"
-    return PoseCheck(rig, Suspect(cause, advice, warn=recording.note)).checked(frames)
+    frames = PoseCheck(rig, Suspect(cause, advice, warn=recording.note)).checked(read())
+    if keep or not recording.poses_drift or not all(sensor.planar for sensor in rig.sensors):
+        return frames
+    return drift_corrected(frames, read(), rig, recording.notes)

@@ -10,6 +10,7 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from ...readings import Frame
+from . import native
 from .choice import Place, Poses, chosen
 from .odometry import LidarOdometry
 from .pose_check import PoseCheck, Suspect
@@ -24,8 +25,9 @@ def live_poses(frames: Iterable[Frame], rig: Rig, poses: Poses | Place | None, n
         raise GridfuseError("a live source takes --poses lidar, lidar3d or standing; a file goes with a recording")
     if keyword == "standing":
         return PoseCheck(rig, Suspect(*NOT_STANDING, warn=notes.append)).watched(frames)
-    # Imported now, since frames would be dropped while it loads.
+    # Loaded now, since frames would be dropped meanwhile.
     import_module("scipy.spatial")
+    native.load()
     return _own_or_lidar(iter(frames), LidarOdometry(rig, notes, keyword == "lidar3d"), keyword)
 
 
