@@ -45,6 +45,7 @@ def public_defines(plan: Plan) -> list[Define]:
         ("MAX_PREPARED", plan.max_prepared, "bytes of one prepared cloud"),
         ("MAX_HITS", max(plan.max_beams, plan.max_points), "of one reading"),
         ("MAX_THREADS", plan.board.threads, ""),
+        ("HAS_CUDA", int(plan.has_cuda), "see gf_cuda.h"),
         ("HAS_TRACKER", int(plan.has_tracker), ""),
         ("SPLIT_TRACKER", int(plan.has_tracker and plan.board.split_tracker), "see gf_tracker_place"),
         ("PARTICLES", plan.particles, ""),

@@ -13,6 +13,8 @@ from .board import load_board
 from .cache import cached
 from .plan import Plan
 
+CUDA_CAUSE_BYTES = 1024
+
 # Records and state cross as plain memory; gf.h has the real types.
 _DECLARATIONS = """
 size_t gf_fuser_bytes(void);
@@ -40,6 +42,11 @@ void gf_empty_mass(const void *tracker, uint32_t first, uint32_t count, void *ma
 const void *gf_collision_risk(const void *tracker);
 void gf_predict_occupancy(const void *tracker, uint32_t horizon_ms, void *occupancy);
 const char *gf_vector_path(void);
+const char *gf_fuser_path(const void *fuser);
+void gf_finish_frame(void *fuser);
+void *gf_cuda_start(const void *threads, void *alarm, char *cause);
+const char *gf_cuda_failure(const void *workers);
+void gf_cuda_stop(void *workers);
 uint32_t gf_self_test_digest(void *fuser, void *tracker, void *grid);
 """
 
@@ -69,8 +76,8 @@ def load(plan: Plan) -> Any:
     def make(path: Path) -> None:
         from . import compiler, sources
 
-        unused = {"gf_edge_main.c", "gf_wire.c", *sources.edge_files("link", "sensors", "ports/classifier", "vision")}
-        files = {name: text for name, text in sources.render(plan, answer=0).items() if name not in unused}
+        answer = self_test_digest(plan) if plan.has_cuda else 0  # a GPU is tested as it starts
+        files = sources.library_files(plan, answer)
         flags = ["-shared", "-fPIC", "-Wl,-Bsymbolic", *compiler.board_flags(load_board("host"))]
         compiler.compile_files(files | sources.edge_files("ports/python"), flags, path)
 
@@ -88,7 +95,7 @@ def allocate(size: int) -> Any:
 
 
 def self_test_digest(plan: Plan) -> int:
-    library = load(plan)
+    library = load(plan.with_cuda(False))
     fuser, tracker = allocate(library.gf_fuser_bytes()), ffi().NULL
     library.gf_fuser_init(fuser, ffi().NULL)
     if plan.has_tracker:

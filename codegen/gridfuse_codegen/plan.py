@@ -1,7 +1,7 @@
 """The plan: every size and constant that follows from a rig and a board."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import sensor_model
 from .board import Board, load_board
@@ -17,6 +17,8 @@ WIDEST_BEAM_GAP = math.radians(10)
 MAX_WINDOW = 96
 LEVEL_TILT = math.radians(0.2)
 NO_FLOOR = -1e5
+OLDEST_CUDA_ARCH = 50
+"""The kernels are compiled for it, and so run on every later GPU."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,13 @@ class Plan:
     @property
     def has_tracker(self) -> bool:
         return self.particles > 0
+
+    @property
+    def has_cuda(self) -> bool:
+        return self.board.cuda_arch is not None and self.board.clouds
+
+    def with_cuda(self, wanted: bool) -> "Plan":
+        return replace(self, board=self.board.model_copy(update={"cuda_arch": OLDEST_CUDA_ARCH if wanted else None}))
 
     @property
     def log_odds_step(self) -> float:

@@ -7,7 +7,7 @@ import jinja2
 
 import gridfuse_edge
 
-from . import can_frames, compiler, constants, records, wire
+from . import can_frames, compiler, constants, cuda, records, wire
 from .errors import GridfuseError
 from .firmware.chips import wiring_defines
 from .firmware.layout import Layout
@@ -51,6 +51,8 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
     firmware = plan.board.firmware if layout else None
     program = edge_files("ports/cortex_m") | firmware.files if firmware else edge_files(*LINUX_PROGRAM)
     files = edge_files("core", "link", "sensors") | program
+    if plan.has_cuda:
+        files |= edge_files("ports/cuda") | {cuda.EMBEDDED: ""}
     folders = [_TEMPLATES / "firmware", _TEMPLATES] if firmware else [_TEMPLATES]
     templates = sorted({path.stem for folder in folders for path in folder.glob("*.j2")})
     environment = _environment(folders)
@@ -70,11 +72,19 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
             program_sources=sorted(name for name in program if name.endswith(".c")),
             library_sources=sorted(n for n in {*files, *templates} if n.endswith(".c") and n not in program),
         )
+    if plan.has_cuda:
+        files[cuda.EMBEDDED] = cuda.embedded(cuda.ptx(plan, files | edge_files(*cuda.FOLDERS)))
 
     def rename(text: str) -> str:
         return _PREFIXED.sub(lambda match: prefix.upper() if match[0] == "GF" else (match[1] or "") + prefix, text)
 
     return {rename(name): rename(text) for name, text in sorted(files.items())}
+
+
+def library_files(plan: Plan, answer: int) -> dict[str, str]:
+    """Fusion, the tracker and their workers, without the edge program."""
+    unused = {"gf_edge_main.c", "gf_wire.c", *edge_files("link", "sensors", "ports/classifier", "vision")}
+    return {name: text for name, text in render(plan, answer).items() if name not in unused}
 
 
 # PREFIX.h would hide these, since the folder goes on the include path.

@@ -12,6 +12,7 @@ import pytest
 from gridfuse.edge_data import EdgePrepared, EdgeScan
 from gridfuse_codegen import library, records, sources
 
+READINGS = Path(__file__).with_name("readings.h")
 COMPILERS = {"gcc": ["gcc"], "zig": [sys.executable, "-m", "ziglang", "cc"]}
 WARNINGS = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion"]
 SANITIZERS = {
@@ -52,7 +53,7 @@ def compile_replay(folder, compiler, flags, program):
 
 
 def replay_input(frames):
-    """Edge frames as replay.c reads them."""
+    """Edge frames as readings.h reads them."""
     parts = []
     for frame in frames:
         parts += [frame.header, struct.pack("<I", len(frame.readings))]

@@ -1,40 +1,12 @@
-/* Runs the self-test, then the frames on standard input, and writes every result. The argument is the threads.
- *
- * A frame is a gf_frame and a count of readings. A reading is a `head`, then its beams, bytes or points.
- */
-#include <stdio.h>
-#include <stdlib.h>
-
+/* Runs the self-test, then the frames on standard input, and writes every result. The argument is the threads. */
 #include "gf_pool.h"
-
-typedef struct {
-    gf_scan scan;
-    gf_pose pose;
-    uint32_t sensor, stride, bytes; /* a stride of 0 marks a scan, and 1 a prepared cloud */
-} head;
+#include "readings.h"
 
 static gf_fuser fuser;
 static gf_tracker tracker;
 static gf_cell grid[GF_CELLS];
 
-static int take(void *to, size_t bytes) { return !bytes || fread(to, bytes, 1, stdin) == 1; }
 static void give(const void *from, size_t size, uint32_t count) { fwrite(from, size, count, stdout); }
-
-static void add_reading(void) {
-    head given;
-    if (!take(&given, sizeof given)) exit(2);
-    void *data = malloc(given.bytes); /* of the exact size, so that a sanitizer sees any read past it */
-    if (!take(data, given.bytes)) exit(2);
-    uint8_t status = GF_BAD_ARGUMENT;
-    if (!given.stride) status = (uint8_t)gf_add_scan(&fuser, given.sensor, &given.pose, &given.scan, data);
-    if (given.stride == 1) status = (uint8_t)gf_add_prepared(&fuser, given.sensor, &given.pose, data, given.bytes);
-#if GF_HAS_CLOUDS
-    const uint32_t points = given.stride ? given.bytes / 4 / given.stride : 0;
-    if (given.stride > 1) status = (uint8_t)gf_add_cloud(&fuser, given.sensor, &given.pose, data, points, given.stride);
-#endif
-    give(&status, 1, 1);
-    free(data);
-}
 
 static void track(const gf_frame *frame) {
     static uint8_t mass[GF_CELLS];
@@ -69,7 +41,12 @@ int main(int argc, char **argv) {
     gf_tracker_init(&tracker, workers);
     while (take(&frame, sizeof frame) && take(&readings, sizeof readings)) {
         gf_begin_frame(&fuser, &frame, grid);
-        while (readings--) add_reading();
+        while (readings--) {
+            const reading next = take_reading();
+            const uint8_t status = add_reading(&fuser, &next);
+            give(&status, 1, 1);
+            free(next.data);
+        }
         give(grid, sizeof *grid, GF_CELLS);
         track(&frame);
     }

@@ -26,11 +26,12 @@ class Fuser:
     """Fuses one frame's readings into a grid, with no memory of earlier frames.
 
     The first use of a rig compiles its C, which takes a few seconds; later ones load it from the cache.
+    `device="cuda"` does the work on an NVIDIA GPU, with the same results.
     """
 
-    def __init__(self, rig: Rig | str | os.PathLike[str], threads: int = 1) -> None:
+    def __init__(self, rig: Rig | str | os.PathLike[str], threads: int = 1, device: str = "cpu") -> None:
         self.rig = rig = choose_rig(rig)
-        self._link = LocalLink(rig, threads, tracking=False)
+        self._link = LocalLink(rig, threads, tracking=False, device=device)
         self._encoder = FrameEncoder(self._link.plan)
 
     def fuse(
@@ -48,11 +49,11 @@ class Fuser:
 class Tracker:
     """Fuses each frame, filters the grid over time, and follows what moves."""
 
-    def __init__(self, rig: Rig | str | os.PathLike[str], threads: int = 1) -> None:
+    def __init__(self, rig: Rig | str | os.PathLike[str], threads: int = 1, device: str = "cpu") -> None:
         self.rig = rig = choose_rig(rig)
         if rig.tracker.enabled is False:
             raise GridfuseError("tracker.enabled is false in this rig; use a Fuser, or leave the key out")
-        self._link = LocalLink(rig, threads)
+        self._link = LocalLink(rig, threads, device=device)
         self._session = Session(rig)
         self._one_at_a_time = threading.Lock()
         self._current = False  # whether the tracker's cells belong to the last scene

@@ -56,6 +56,9 @@ typedef struct {
     void (*run)(void *pool, gf_task task, void *argument, uint32_t tasks);
     void *pool;
     uint32_t threads; /* how many tasks can run at once; more than GF_MAX_THREADS are not used */
+#if GF_HAS_CUDA
+    struct gf_device *device; /* NULL, but in the workers that gf_cuda.h starts */
+#endif
 } gf_workers;
 
 #include "gf_fuser_state.h" /* gf_fuser: declared so that you can allocate it; its fields are private */
@@ -67,6 +70,9 @@ void gf_fuser_init(gf_fuser *fuser, const gf_workers *workers);
 
 /* Starts a frame in `grid`, GF_HEIGHT rows of GF_WIDTH cells. The grid is complete after each gf_add_ call. */
 void gf_begin_frame(gf_fuser *fuser, const gf_frame *frame, gf_cell *grid);
+
+/* With the workers of gf_cuda.h, the grid and gf_ignored are complete only after this. With others it does nothing. */
+void gf_finish_frame(gf_fuser *fuser);
 
 /* The pose of a vehicle that stands level where `frame` says. */
 gf_pose gf_level_pose(const gf_frame *frame);
@@ -140,6 +146,9 @@ void gf_empty_mass(const gf_tracker *tracker, uint32_t first, uint32_t count, ui
 
 /* The vector instructions that this build uses: "avx2", "ssse3", "neon" or "scalar". */
 const char *gf_vector_path(void);
+
+/* The same, or "cuda" for a fuser with the workers of gf_cuda.h. */
+const char *gf_fuser_path(const gf_fuser *fuser);
 
 /* Runs a built-in scene and returns 1 if the results are the bytes that the generator saw. Pass initialised state,
  * and initialise the tracker again afterwards. `tracker` is a gf_tracker, or NULL where there is none. */

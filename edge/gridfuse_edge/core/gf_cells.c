@@ -1,6 +1,6 @@
 /* The filter's four states, cell by cell. */
+#include "gf_device.h"
 #include "gf_simd.h"
-#include "gf_tracking.h"
 
 #if GF_HAS_TRACKER
 
@@ -71,22 +71,30 @@ GF_INLINE uint32_t occupied_among(const gf_cell *cells, uint32_t count) {
     return found;
 }
 
+GF_INLINE uint32_t occupied_in_run(const gf_cell *grid, uint32_t first) {
+    return occupied_among(grid + first, gf_umin(GF_CELLS - first, RUN));
+}
+
+/* Lists the cells that were `found` in a run, after the `count` before it. Returns the new count. */
+GF_INLINE uint32_t list_run(gf_tracker *tracker, const gf_cell *grid, uint32_t first, uint32_t found, uint32_t count) {
+    gf_cell_run *run = &tracker->runs[first / RUN];
+    run->before = count;
+    run->listed = found;
+    for (; found && count < GF_MAX_OCCUPIED; found &= found - 1) {
+        const uint32_t index = first + (uint32_t)gf_lowest_bit(found);
+        const gf_occupied cell = {.column = (uint16_t)(index % GF_WIDTH),
+                                  .row = (uint16_t)(index / GF_WIDTH),
+                                  .tall = grid[index] >= GF_HIT_INDEX};
+        tracker->occupied[++count] = cell;
+    }
+    run->listed ^= found; /* those that there was no room for */
+    return count;
+}
+
 void gf_list_occupied(gf_tracker *tracker, const gf_cell *grid) {
     uint32_t count = 0;
-    for (uint32_t first = 0; first <= GF_CELLS; first += RUN) {
-        gf_cell_run *run = &tracker->runs[first / RUN];
-        uint32_t found = occupied_among(grid + first, gf_umin(GF_CELLS - first, RUN));
-        run->before = count;
-        run->listed = found;
-        for (; found && count < GF_MAX_OCCUPIED; found &= found - 1) {
-            const uint32_t index = first + (uint32_t)gf_lowest_bit(found);
-            const gf_occupied cell = {.column = (uint16_t)(index % GF_WIDTH),
-                                      .row = (uint16_t)(index / GF_WIDTH),
-                                      .tall = grid[index] >= GF_HIT_INDEX};
-            tracker->occupied[++count] = cell;
-        }
-        run->listed ^= found; /* those that there was no room for */
-    }
+    for (uint32_t first = 0; first <= GF_CELLS; first += RUN)
+        count = list_run(tracker, grid, first, occupied_in_run(grid, first), count);
     tracker->occupied_count = count;
 }
 
@@ -130,14 +138,20 @@ static void weigh_cell(const gf_tracker *tracker, gf_occupied *cell, int32_t evi
     cell->settled = cell->stood && cell->still > GF_MASS(55);
 }
 
+/* The history's bits for the snapshots that are old enough to show a cell standing. */
+GF_INLINE uint32_t old_snapshots_of(const gf_tracker *tracker) {
+    uint32_t bits = 0;
+    for (uint32_t k = 0; k < tracker->snapshots; k++)
+        bits |= (uint32_t)(tracker->snapshot_age_us[k] >= SETTLES_US || k == GF_SNAPSHOTS - 1)
+                << (k + 1 - tracker->keeps_present);
+    return bits;
+}
+
 static void weigh_share(void *argument, uint32_t worker) {
     const cell_job *job = argument;
     gf_tracker *tracker = job->tracker;
     const uint32_t end = gf_share(tracker->occupied_count, worker + 1, tracker->workers.threads);
-    uint32_t old_snapshots = 0;
-    for (uint32_t k = 0; k < tracker->snapshots; k++)
-        old_snapshots |= (uint32_t)(tracker->snapshot_age_us[k] >= SETTLES_US || k == GF_SNAPSHOTS - 1)
-                         << (k + 1 - tracker->keeps_present);
+    const uint32_t old_snapshots = old_snapshots_of(tracker);
     GF_SHORT_LOOP
     for (uint32_t k = gf_share(tracker->occupied_count, worker, tracker->workers.threads); k < end; k++) {
         gf_occupied *cell = &tracker->occupied[k + 1];
@@ -153,6 +167,13 @@ void gf_weigh_occupied(gf_tracker *tracker, const gf_cell *grid) {
 typedef struct {
     uint16_t still_kept, empty_kept, history_factor;
 } ageing;
+
+GF_INLINE ageing ageing_of(const gf_tracker *tracker) {
+    const ageing by = {(uint16_t)(GF_CERTAIN - gf_chance(tracker->elapsed_us, STILL_LASTS_US)),
+                       (uint16_t)(GF_CERTAIN - gf_chance(tracker->elapsed_us, EMPTY_LASTS_US)),
+                       tracker->keeps_present ? 2 : 1};
+    return by;
+}
 
 /* Free evidence moves a share of the other states to empty. That needs no division, so the loop vectorises. */
 GF_INLINE void update_masses(uint16_t *restrict still, uint16_t *restrict empty, const gf_cell *restrict grid,
@@ -181,9 +202,7 @@ static void update_share(void *argument, uint32_t worker) {
     gf_tracker *tracker = job->tracker;
     uint16_t *still = tracker->still, *empty = tracker->empty, *history = tracker->history;
     const gf_cell *grid = job->grid;
-    const ageing by = {(uint16_t)(GF_CERTAIN - gf_chance(tracker->elapsed_us, STILL_LASTS_US)),
-                       (uint16_t)(GF_CERTAIN - gf_chance(tracker->elapsed_us, EMPTY_LASTS_US)),
-                       tracker->keeps_present ? 2 : 1};
+    const ageing by = ageing_of(tracker);
     const size_t end = gf_share(GF_CELLS, worker + 1, tracker->workers.threads);
     size_t at = gf_share(GF_CELLS, worker, tracker->workers.threads);
     /* Without vectors it pays to pick out the cells that this frame has not seen, and those that nothing has. */
@@ -201,20 +220,23 @@ static void update_share(void *argument, uint32_t worker) {
     update_history(history + at, grid + at, end - at, by);
 }
 
-static void record_hits(gf_tracker *tracker, int tall) {
+/* Cells that are all tall, or all low, can be recorded in any order. */
+GF_INLINE void record_hit(gf_tracker *tracker, const gf_occupied *cell, int tall) {
     const int32_t reach = GF_STRIDE / 2;
-    for (uint32_t number = 1; number <= tracker->occupied_count; number++) {
-        const gf_occupied *cell = &tracker->occupied[number];
-        if (cell->tall != tall) continue;
-        const uint16_t mark = tall ? GF_HIT_BIT : GF_HIT_BIT | GF_FREE_BIT;
-        for (int32_t y = -reach; y <= reach; y++) {
-            uint16_t *line = &tracker->history[gf_clamp(cell->row + y, 0, GF_HEIGHT - 1) * GF_WIDTH];
-            for (int32_t x = -reach; x <= reach; x++) {
-                uint16_t *history = &line[gf_clamp(cell->column + x, 0, GF_WIDTH - 1)];
-                *history = (uint16_t)((*history & ~GF_FREE_BIT) | mark);
-            }
+    const uint16_t mark = tall ? GF_HIT_BIT : GF_HIT_BIT | GF_FREE_BIT;
+    if (cell->tall != tall) return;
+    for (int32_t y = -reach; y <= reach; y++) {
+        uint16_t *line = &tracker->history[gf_clamp(cell->row + y, 0, GF_HEIGHT - 1) * GF_WIDTH];
+        for (int32_t x = -reach; x <= reach; x++) {
+            uint16_t *history = &line[gf_clamp(cell->column + x, 0, GF_WIDTH - 1)];
+            *history = (uint16_t)((*history & ~GF_FREE_BIT) | mark);
         }
     }
+}
+
+static void record_hits(gf_tracker *tracker, int tall) {
+    for (uint32_t number = 1; number <= tracker->occupied_count; number++)
+        record_hit(tracker, &tracker->occupied[number], tall);
 }
 
 void gf_update_cells(gf_tracker *tracker, const gf_cell *grid) {
@@ -224,27 +246,35 @@ void gf_update_cells(gf_tracker *tracker, const gf_cell *grid) {
     record_hits(tracker, 1);
 }
 
+GF_INLINE void store_cell(gf_tracker *tracker, const gf_occupied *cell) {
+    tracker->still[gf_index_of(cell)] = cell->still;
+    tracker->empty[gf_index_of(cell)] = cell->empty;
+}
+
 void gf_store_occupied(gf_tracker *tracker) {
-    for (uint32_t number = 1; number <= tracker->occupied_count; number++) {
-        const gf_occupied *cell = &tracker->occupied[number];
-        tracker->still[gf_index_of(cell)] = cell->still;
-        tracker->empty[gf_index_of(cell)] = cell->empty;
-    }
+    for (uint32_t number = 1; number <= tracker->occupied_count; number++)
+        store_cell(tracker, &tracker->occupied[number]);
 }
 
 /* Rounds down, so that the states never sum to more than 1. */
-static void narrow(const uint16_t *restrict masses, uint32_t first, uint32_t count, uint8_t *restrict bytes) {
+GF_INLINE void narrow(const uint16_t *restrict masses, size_t count, uint8_t *restrict bytes) {
+    for (size_t i = 0; i < count; i++) bytes[i] = (uint8_t)(masses[i] >> 8);
+}
+
+static void read_mass(const gf_tracker *tracker, int empty, uint32_t first, uint32_t count, uint8_t *bytes) {
+    gf_device *device = gf_device_of(&tracker->workers);
     first = gf_umin(first, GF_CELLS);
     count = gf_umin(count, GF_CELLS - first);
-    for (size_t i = 0; i < count; i++) bytes[i] = (uint8_t)(masses[first + i] >> 8);
+    if (device) device->read_mass(device, empty, first, count, bytes);
+    else narrow((empty ? tracker->empty : tracker->still) + first, count, bytes);
 }
 
 void gf_static_mass(const gf_tracker *tracker, uint32_t first, uint32_t count, uint8_t *mass) {
-    narrow(tracker->still, first, count, mass);
+    read_mass(tracker, 0, first, count, mass);
 }
 
 void gf_empty_mass(const gf_tracker *tracker, uint32_t first, uint32_t count, uint8_t *mass) {
-    narrow(tracker->empty, first, count, mass);
+    read_mass(tracker, 1, first, count, mass);
 }
 
 #endif

@@ -32,22 +32,34 @@ static int may_join(const gf_candidate *track, const gf_occupied *cell) {
 
 /* An object takes the cells in and near its box. Settled ones it takes only while it rests among them, or if it is
  * broad enough to be a vehicle, whose sides settle. */
-void gf_claim_cells(gf_tracker *tracker, uint16_t number) {
+typedef struct {
+    int32_t margin, settled_margin;
+    gf_cell_range range;
+} claim;
+
+GF_INLINE claim claim_of(const gf_candidate *track) {
+    claim its;
+    its.margin = CLAIM_MARGIN_MM + GF_CELL_MM / 4 + (int32_t)gf_umin(track->unseen_ms, 1000) * 2 / 3;
+    its.settled_margin = gf_speed(track) < RESTING_MM_S ? GF_CELL_MM / 4 : is_broad(track) ? its.margin : INT32_MIN;
+    its.range = gf_range_around(track->centre, track->heading, track->half_size[0] + 2 * its.margin,
+                                track->half_size[1] + 2 * its.margin);
+    return its;
+}
+
+/* The cell is in the claim's range. */
+GF_INLINE void claim_cell(const gf_tracker *tracker, uint16_t number, const claim *its, gf_occupied *cell) {
     const gf_candidate *track = &tracker->tracks[number];
-    const int32_t margin = CLAIM_MARGIN_MM + GF_CELL_MM / 4 + (int32_t)gf_umin(track->unseen_ms, 1000) * 2 / 3;
-    const int32_t settled_margin = gf_speed(track) < RESTING_MM_S ? GF_CELL_MM / 4
-                                   : is_broad(track)              ? margin
-                                                                  : INT32_MIN;
-    const gf_cell_range range = gf_range_around(track->centre, track->heading, track->half_size[0] + 2 * margin,
-                                                track->half_size[1] + 2 * margin);
-    GF_EACH_OCCUPIED_IN(cell, tracker, range) {
-        const int32_t distance = distance_to(tracker, number, cell);
-        const int carried = cell->vote == number && cell->moving > cell->still;
-        if (distance > (carried ? 2 * margin : cell->settled ? settled_margin : margin)) continue;
-        if (distance > GF_CELL_MM / 4 && !may_join(track, cell)) continue;
-        if (track->unseen_ms > LOST_MS && (cell->stood || cell->tall != track->tall)) continue;
-        if (!cell->track || distance < distance_to(tracker, cell->track, cell)) cell->track = number;
-    }
+    const int32_t distance = distance_to(tracker, number, cell);
+    const int carried = cell->vote == number && cell->moving > cell->still;
+    if (distance > (carried ? 2 * its->margin : cell->settled ? its->settled_margin : its->margin)) return;
+    if (distance > GF_CELL_MM / 4 && !may_join(track, cell)) return;
+    if (track->unseen_ms > LOST_MS && (cell->stood || cell->tall != track->tall)) return;
+    if (!cell->track || distance < distance_to(tracker, cell->track, cell)) cell->track = number;
+}
+
+void gf_claim_cells(gf_tracker *tracker, uint16_t number) {
+    const claim its = claim_of(&tracker->tracks[number]);
+    GF_EACH_OCCUPIED_IN(cell, tracker, its.range) claim_cell(tracker, number, &its, cell);
 }
 
 /* Unclaimed cells that touch objects go to the nearest of them, unless they look static. */

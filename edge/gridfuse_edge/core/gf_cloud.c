@@ -5,9 +5,11 @@
  */
 #include "gf_cloud.h"
 
+#include "gf_device.h"
+
 #if GF_HAS_CLOUDS
 
-#define BLOCK 256
+#define BLOCK (GF_ON_GPU ? 1 : 256)
 #define CELLS_PER_M (1.0f / GF_RESOLUTION_M)
 #define NO_CELL 0x7FFFFFFF
 #define LEVEL (gf_pack_height(0.0f) * 0x10001u) /* the surface of a patch at height 0 */
@@ -151,8 +153,8 @@ GF_INLINE void key_points(lens lens, const float *restrict points, size_t stride
 }
 
 GF_INLINE void widen(gf_patch *patch, uint32_t lowest, uint32_t highest) {
-    patch->lowest = gf_umin(patch->lowest, lowest);
-    patch->highest = gf_umin(patch->highest, highest);
+    gf_lower(&patch->lowest, lowest);
+    gf_lower(&patch->highest, highest);
 }
 
 static void survey_share(void *argument, uint32_t worker) {
@@ -176,6 +178,12 @@ static void survey_share(void *argument, uint32_t worker) {
     }
 }
 
+/* From here on z is above the ground's plane. */
+static void tilt_lens(lens *lens, const float *plane) {
+    for (int k = 0; k < 3; k++)
+        lens->to_vehicle[2][k] -= (plane[0] * lens->to_grid[0][k] + plane[1] * lens->to_grid[1][k]) * GF_RESOLUTION_M;
+}
+
 static void find_ground(cloud_job *job) {
     gf_fuser *fuser = job->reading.fuser;
     gf_run(&fuser->workers, survey_share, job, fuser->workers.threads);
@@ -184,11 +192,7 @@ static void find_ground(cloud_job *job) {
         for (int32_t k = 0; k < GF_PATCHES; k++) widen(&fuser->shares[0].patches[k], other[k].lowest, other[k].highest);
     }
     gf_fit_ground(&fuser->ground, fuser->shares[0].patches);
-    for (int k = 0; k < 3; k++) { /* from here on z is above the ground's plane */
-        const float *plane = fuser->ground.plane;
-        job->lens.to_vehicle[2][k] -=
-            (plane[0] * job->lens.to_grid[0][k] + plane[1] * job->lens.to_grid[1][k]) * GF_RESOLUTION_M;
-    }
+    tilt_lens(&job->lens, fuser->ground.plane);
 }
 
 /* ---- Second pass: hits and stretches ---- */
@@ -273,10 +277,8 @@ static uint32_t bin_block(const point_block *restrict block, uint32_t count, gf_
         const uint32_t i = k % 4 * (BLOCK / 4) + k / 4;
         if (i >= count) continue;
         gf_cloud_bin *bin = &bins[block->bin[i]];
-        const uint64_t stretch = stretches[i];
-        for (int level = GF_LEVELS - 1; level > 0; level--) bin->crossed[level] |= bin->crossed[level - 1] & stretch;
-        bin->crossed[0] |= stretch;
-        bin->ground |= landings[i];
+        gf_count_in_levels(bin->crossed, stretches[i]);
+        gf_set_bits(&bin->ground, landings[i]);
     }
     for (uint32_t i = 0; i < count; i++) {
         chosen[chosen_count] = (uint16_t)i;
@@ -289,9 +291,9 @@ static uint32_t bin_block(const point_block *restrict block, uint32_t count, gf_
         const int32_t zone = gf_max(block->end_zone[i] - 1, 0);
         const gf_hit hit = (gf_hit)block->cell[i] | (tall ? 0 : GF_LOW_HIT);
         gf_cloud_bin *bin = &bins[block->bin[i]];
-        bin->nearest = gf_umin(bin->nearest, ring);
-        bin->nearest_tall = gf_umin(bin->nearest_tall, tall ? ring : GF_NO_RING);
-        bin->hidden |= zone_bit(tall ? zone : block->hidden_end[i]) - zone_bit(zone);
+        gf_lower(&bin->nearest, ring);
+        gf_lower(&bin->nearest_tall, tall ? ring : GF_NO_RING);
+        gf_set_bits(&bin->hidden, zone_bit(tall ? zone : block->hidden_end[i]) - zone_bit(zone));
         hits[hit_count] = hit;
         hit_count += (uint32_t)((block->cell[i] != NO_CELL) & (hit != previous));
         previous = hit;
@@ -299,15 +301,16 @@ static uint32_t bin_block(const point_block *restrict block, uint32_t count, gf_
     return hit_count;
 }
 
+static const gf_cloud_bin blank_bin = {{0}, 0, 0, GF_NO_RING, GF_NO_RING, 0};
+
 static void bin_share(void *argument, uint32_t worker) {
     const cloud_job *job = argument;
     gf_fuser *fuser = job->reading.fuser;
     gf_cloud_share *share = &fuser->shares[worker];
-    const gf_cloud_bin blank = {{0}, 0, 0, GF_NO_RING, GF_NO_RING, 0};
     const uint32_t start = gf_share(job->count, worker, fuser->workers.threads);
     const uint32_t end = gf_share(job->count, worker + 1, fuser->workers.threads);
     uint32_t hit_count = 0, valid = 0;
-    for (int32_t bin = 0; bin <= GF_TURN_BINS; bin++) share->bins[bin] = blank;
+    for (int32_t bin = 0; bin <= GF_TURN_BINS; bin++) share->bins[bin] = blank_bin;
     for (uint32_t first = start; first < end; first += BLOCK) {
         const uint32_t count = gf_umin(BLOCK, end - first);
         point_block block;
@@ -319,12 +322,18 @@ static void bin_share(void *argument, uint32_t worker) {
     share->ignored = end - start - valid;
 }
 
-static gf_status open_job(cloud_job *job, gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, const float *points,
-                          uint32_t count, uint32_t stride) {
-    const gf_status status = gf_place(&job->reading, fuser, sensor, pose);
+static gf_status place_cloud(gf_reading *reading, gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, uint32_t count,
+                             uint32_t stride) {
+    const gf_status status = gf_place(reading, fuser, sensor, pose);
     if (status != GF_OK) return status;
     if (stride != 3 && stride != 4) return GF_BAD_ARGUMENT;
-    if (count > GF_MAX_POINTS) return GF_TOO_LARGE;
+    return count > GF_MAX_POINTS ? GF_TOO_LARGE : GF_OK;
+}
+
+static gf_status open_job(cloud_job *job, gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, const float *points,
+                          uint32_t count, uint32_t stride) {
+    const gf_status status = place_cloud(&job->reading, fuser, sensor, pose, count, stride);
+    if (status != GF_OK) return status;
     job->lens = lens_of(&job->reading);
     job->points = points;
     job->count = count;
@@ -358,6 +367,12 @@ gf_status gf_add_cloud(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, co
                        uint32_t stride) {
     gf_reading reading;
     gf_status status = gf_check_unused(fuser, sensor);
+    gf_device *device = gf_device_of(&fuser->workers);
+    if (device) {
+        if (status == GF_OK) status = place_cloud(&reading, fuser, sensor, pose, count, stride);
+        if (status == GF_OK) device->add_cloud(device, &reading, points, count, stride);
+        return status;
+    }
     if (status == GF_OK) status = gf_read_cloud(&reading, fuser, sensor, pose, points, count, stride);
     if (status == GF_OK) gf_add_evidence(&reading, gf_cloud_steps);
     return status;

@@ -65,18 +65,34 @@ static int has_points(const gf_fuser *fuser, int32_t bin) {
     return any != 0;
 }
 
-int32_t gf_beam_gap(const gf_reading *reading, uint32_t points) {
+typedef struct {
+    uint32_t runs, wider, sum;
+} gap_tally;
+
+/* Counts the gap between a bin that has points and the last one before it. */
+GF_INLINE void tally_gap(gap_tally *gaps, int32_t bin, int32_t last) {
+    const int32_t gap = bin - last > GF_MAX_WINDOW ? INT32_MAX : ((bin - last) << 24) / crowding_at(bin % GF_BINS);
+    if (gap > GF_SPARSEST_GAP) return;
+    gf_count_up(&gaps->runs, 1);
+    gf_count_up(&gaps->sum, (uint32_t)gap);
+    gf_count_up(&gaps->wider, bin - last > 1);
+}
+
+GF_INLINE int32_t gap_from(const gap_tally *gaps, int32_t stated) {
     enum { ENOUGH = 32 };
-    const int32_t stated = reading->sensor->beam_gap;
-    int32_t runs = 0, wider = 0, sum = 0;
-    if (points >= reading->sensor->sparse_below) return stated;
+    if (gaps->runs < ENOUGH || 4 * gaps->wider <= gaps->runs) return stated;
+    return gf_max(stated, (int32_t)(gaps->sum / gaps->runs * 13 / 10));
+}
+
+int32_t gf_beam_gap(const gf_reading *reading, uint32_t points) {
+    gap_tally gaps = {0, 0, 0};
+    if (points >= reading->sensor->sparse_below) return reading->sensor->beam_gap;
     for (int32_t bin = 0, last = -GF_TURN_BINS; bin < GF_TURN_BINS; bin++) {
         if (!has_points(reading->fuser, bin)) continue;
-        const int32_t gap = bin - last > GF_MAX_WINDOW ? INT32_MAX : ((bin - last) << 24) / crowding_at(bin % GF_BINS);
-        if (gap <= GF_SPARSEST_GAP) runs++, sum += gap, wider += bin - last > 1;
+        tally_gap(&gaps, bin, last);
         last = bin;
     }
-    return runs >= ENOUGH && 4 * wider > runs ? gf_max(stated, sum / runs * 13 / 10) : stated;
+    return gap_from(&gaps, reading->sensor->beam_gap);
 }
 
 GF_INLINE int32_t level_in(const uint64_t *crossed, int32_t zone) {
@@ -112,12 +128,10 @@ GF_INLINE uint64_t ground_in_view(const gf_cloud_bin *near) {
     return (((open + returns) ^ open) & open) | returns;
 }
 
-void gf_cloud_steps(const gf_reading *reading, uint32_t worker, int32_t quadrant, int32_t first_bin, int32_t end_bin) {
-    gf_sweep *sweep = &reading->fuser->sweeps[worker];
-    gf_cloud_bin *bins = reading->fuser->shares[worker].merged + HALO;
+/* `bins` are a quadrant's, with a halo on both sides. */
+GF_INLINE void add_bins(const gf_reading *reading, gf_sweep *sweep, const gf_cloud_bin *bins, int32_t first_bin,
+                        int32_t end_bin) {
     const int layers = reading->sensor->layers; /* as in a scan, a cell counts no more stretches than that */
-    const int32_t halo = window_at(reading->beam_gap, 0) + 1;
-    merge_shares(reading->fuser, quadrant, first_bin - halo, end_bin + halo, bins);
     for (int32_t bin = first_bin; bin < end_bin; bin++) {
         const int32_t window = window_at(reading->beam_gap, bin), steps_before = sweep->step_count;
         uint64_t left[GF_LEVELS] = {0}, right[GF_LEVELS] = {0}, crossed[GF_LEVELS];
@@ -140,6 +154,13 @@ void gf_cloud_steps(const gf_reading *reading, uint32_t worker, int32_t quadrant
                           GF_MAX_STEPS - (sweep->step_count - steps_before));
         }
     }
+}
+
+void gf_cloud_steps(const gf_reading *reading, uint32_t worker, int32_t quadrant, int32_t first_bin, int32_t end_bin) {
+    gf_cloud_bin *bins = reading->fuser->shares[worker].merged + HALO;
+    const int32_t halo = window_at(reading->beam_gap, 0) + 1;
+    merge_shares(reading->fuser, quadrant, first_bin - halo, end_bin + halo, bins);
+    add_bins(reading, &reading->fuser->sweeps[worker], bins, first_bin, end_bin);
 }
 
 #endif

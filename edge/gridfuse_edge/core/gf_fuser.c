@@ -1,8 +1,10 @@
 /* Frames, the placing of sensors, and the sum of their evidence. */
-#include "gf_reading.h"
+#include "gf_device.h"
 #include "gf_simd.h"
 
 const char *gf_vector_path(void) { return GF_VECTOR_PATH; }
+
+const char *gf_fuser_path(const gf_fuser *fuser) { return gf_device_of(&fuser->workers) ? "cuda" : GF_VECTOR_PATH; }
 
 void gf_fuser_init(gf_fuser *fuser, const gf_workers *workers) {
     fuser->workers = gf_usable_workers(workers);
@@ -25,7 +27,14 @@ void gf_begin_frame(gf_fuser *fuser, const gf_frame *frame, gf_cell *grid) {
     fuser->grid = grid;
     fuser->added = 0;
     fuser->ignored = 0;
-    if (grid) gf_run(&fuser->workers, clear_rows, fuser, fuser->workers.threads);
+    gf_device *device = gf_device_of(&fuser->workers);
+    if (device) device->begin_frame(device, fuser);
+    else if (grid) gf_run(&fuser->workers, clear_rows, fuser, fuser->workers.threads);
+}
+
+void gf_finish_frame(gf_fuser *fuser) {
+    gf_device *device = gf_device_of(&fuser->workers);
+    if (device && fuser->grid) device->finish_frame(device, fuser);
 }
 
 uint32_t gf_ignored(const gf_fuser *fuser) { return fuser->ignored; }
@@ -87,14 +96,17 @@ static void sweep_arc(void *argument, uint32_t worker) {
 
 /* A hit cell gets the hit index in place of this sensor's free index, however many beams end in it. Its earlier value
  * is kept across the sweep, which needs no second grid. */
-void gf_begin_evidence(const gf_reading *reading) {
-    gf_fuser *fuser = reading->fuser;
+GF_INLINE void keep_under_hits(gf_fuser *fuser, uint32_t first, uint32_t end) {
 #if GF_SENSORS > 1
     const gf_cell *grid = fuser->grid;
-    for (uint32_t i = 0, end = fuser->hit_count; i < end; i++) fuser->under_hit[i] = grid[fuser->hits[i] & ~GF_LOW_HIT];
+    for (uint32_t i = first; i < end; i++) fuser->under_hit[i] = grid[fuser->hits[i] & ~GF_LOW_HIT];
 #endif
-    fuser->blank = !fuser->added;
-    fuser->added |= (uint64_t)1 << (reading->sensor - gf_sensors);
+    (void)fuser, (void)first, (void)end;
+}
+
+void gf_begin_evidence(const gf_reading *reading) {
+    keep_under_hits(reading->fuser, 0, reading->fuser->hit_count);
+    gf_count_sensor(reading);
 }
 
 void gf_add_hits(const gf_reading *reading, uint32_t first, uint32_t end, int32_t index) {

@@ -9,6 +9,21 @@
 #define GF_STEP_ROOM (GF_BINS * GF_MAX_STEPS + 1)
 #define GF_TILE 16
 
+#ifndef GF_ON_GPU
+#define GF_ON_GPU 0 /* 1 while the CUDA kernels are compiled */
+#endif
+
+/* A GPU sweeps each cell on its own, so it keeps the steps by bin and not by ring. */
+typedef struct {
+    int32_t step_count;
+    struct {
+        int16_t ring, change;
+    } steps[GF_MAX_STEPS + 1];
+} gf_bin_steps;
+
+#if GF_ON_GPU
+typedef gf_bin_steps gf_sweep;
+#else
 /* One worker's sweep over part of a quadrant. */
 typedef struct {
     uint16_t first_step[GF_SIDE + 1]; /* per ring, a list through `steps`; 0 ends it */
@@ -22,6 +37,7 @@ typedef struct {
     int8_t strip[GF_TILE][GF_SIDE + 2 * GF_TILE];
 #endif
 } gf_sweep;
+#endif
 
 /* What a scan says of a bin, as rings of 16 bits: the ends of GF_SCAN_LEVELS layers, then the shadow. */
 #define GF_MARK_WORDS (GF_SCAN_LEVELS / 2 + 1)
@@ -66,6 +82,7 @@ typedef struct {
     float allowed_alone[GF_GROUND_RINGS][GF_SECTORS]; /* how high a sample may be with no ground seen beyond it */
     float slope[GF_GROUND_RINGS][GF_SECTORS];
     float height[GF_GROUND_RINGS + 1][GF_SECTORS]; /* at the patches' inner edges */
+    float far_rise[GF_SECTORS];                    /* across the last patch */
     float plane[2];                                /* slopes along the grid's x and y; heights are above it */
     uint8_t measured[GF_GROUND_RINGS + 1][GF_SECTORS];
     uint32_t surface[GF_GROUND_RINGS * GF_SECTORS + 1]; /* per patch, both edges' heights in 16 bits each */
@@ -88,7 +105,7 @@ typedef struct {
     gf_cell under_hit[GF_MAX_HITS]; /* what earlier sensors left in each hit's cell */
 #endif
     gf_scan_bins scan;
-    gf_sweep sweeps[GF_MAX_THREADS];
+    gf_sweep sweeps[GF_ON_GPU ? GF_TURN_BINS : GF_MAX_THREADS]; /* last, so that all else lies alike on a GPU */
 } gf_fuser;
 
 #endif

@@ -4,7 +4,7 @@
  * stand above the ground on both sides. If the rest lie on a tilted plane, both walks are repeated above that plane,
  * which then also serves the sectors that see no ground. The samples are joined, and neighbouring sectors correct one
  * another. Distances are in metres along a quadrant's axis. Loops run across the sectors, so that compilers vectorise
- * them.
+ * them, and a GPU gives each sector a thread.
  */
 #include "gf_cloud.h"
 
@@ -104,16 +104,17 @@ GF_INLINE void step_outward(walk *restrict last, gf_ground *restrict ground, gf_
 }
 
 static void walk_outward(gf_ground *restrict ground, const gf_patch *restrict patches) {
-    walk last;
-    for (int32_t s = 0; s < GF_SECTORS; s++) {
-        last.secant[s] = secant_of(s);
-        last.tilt[s] = ground->plane[0] * x_of(s) + ground->plane[1] * y_of(s);
-        last.at[s] = last.height[s] = last.slope[s] = last.lowest[s] = last.seen_at[s] = last.seen_height[s] = 0.0f;
-        last.allowed_alone[s] = last.seen_slope[s] = NONE;
-        last.bend[s] = GF_MAX_SLOPE;
+    GF_SHARED(walk, last, 1);
+    GF_EACH_LANE(s, GF_SECTORS) {
+        last->secant[s] = secant_of(s);
+        last->tilt[s] = ground->plane[0] * x_of(s) + ground->plane[1] * y_of(s);
+        last->at[s] = last->height[s] = last->slope[s] = last->lowest[s] = last->seen_at[s] = last->seen_height[s] =
+            0.0f;
+        last->allowed_alone[s] = last->seen_slope[s] = NONE;
+        last->bend[s] = GF_MAX_SLOPE;
     }
     for (int32_t ring = 0; ring < GF_GROUND_RINGS; ring++, patches += GF_SECTORS) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) step_outward(&last, ground, patches[s], ring, s);
+        GF_EACH_LANE(s, GF_SECTORS) step_outward(last, ground, patches[s], ring, s);
     }
 }
 
@@ -121,13 +122,13 @@ static void walk_outward(gf_ground *restrict ground, const gf_patch *restrict pa
  * have caught the beams above it too. Gives each sector's slope at its last sample, and from the sensor's foot to
  * the nearest that is kept or that the vehicle's pitch could explain. */
 static void drop_bumps(gf_ground *restrict ground, float *restrict last_slope, float *restrict nearest_slope) {
-    float beyond[GF_SECTORS];
-    for (int32_t s = 0; s < GF_SECTORS; s++) {
+    GF_SHARED(float, beyond, GF_SECTORS);
+    GF_EACH_LANE(s, GF_SECTORS) {
         beyond[s] = nearest_slope[s] = ground->sample_at[GF_GROUND_RINGS][s] = NONE;
         last_slope[s] = ground->sample_height[GF_GROUND_RINGS][s] = 0.0f;
     }
     for (int32_t ring = GF_GROUND_RINGS - 1; ring >= 0; ring--) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) {
+        GF_EACH_LANE(s, GF_SECTORS) {
             const float height = ground->sample_height[ring][s], at = ground->sample_at[ring][s];
             const float alone = ground->allowed_alone[ring][s], slope = ground->slope[ring][s];
             const float between = gf_fmax(ground->before_lowest[ring][s], beyond[s]) + BUMP_M;
@@ -170,11 +171,12 @@ static int fit_plane(float *plane, const float *slopes) {
 
 /* Gives each patch's inner edge a height, between the samples before and beyond it. */
 static void join_samples(gf_ground *restrict ground, const float *restrict slope) {
-    float next_at[GF_SECTORS], next_height[GF_SECTORS];
-    for (int32_t s = 0; s < GF_SECTORS; s++)
+    GF_SHARED(float, next_at, GF_SECTORS);
+    GF_SHARED(float, next_height, GF_SECTORS);
+    GF_EACH_LANE(s, GF_SECTORS)
         ground->before_at[0][s] = ground->height[0][s] = next_height[s] = 0.0f, next_at[s] = NONE;
     for (int32_t ring = 0; ring < GF_GROUND_RINGS; ring++) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) {
+        GF_EACH_LANE(s, GF_SECTORS) {
             const float at = ground->sample_at[ring][s], height = ground->sample_height[ring][s];
             const float before_at = ground->before_at[ring][s], before = ground->height[ring][s];
             ground->before_at[ring + 1][s] = at < NONE ? at : before_at;
@@ -182,7 +184,7 @@ static void join_samples(gf_ground *restrict ground, const float *restrict slope
         }
     }
     for (int32_t ring = GF_GROUND_RINGS; ring >= 0; ring--) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) {
+        GF_EACH_LANE(s, GF_SECTORS) {
             const float own_at = ground->sample_at[ring][s], own = ground->sample_height[ring][s],
                         further = next_height[s];
             const float at = next_at[s] = gf_fmin(own_at, next_at[s]),
@@ -203,38 +205,44 @@ static void join_samples(gf_ground *restrict ground, const float *restrict slope
 #define WRAP (2 * MAX_BUMP_SECTORS)
 
 static void wrap_ends(float *row) {
-    for (int32_t s = 0; s < WRAP; s++) row[s - WRAP] = row[GF_SECTORS - WRAP + s], row[GF_SECTORS + s] = row[s];
+    gf_barrier();
+    GF_EACH_LANE(s, WRAP) row[s - WRAP] = row[GF_SECTORS - WRAP + s], row[GF_SECTORS + s] = row[s];
+    gf_barrier();
 }
 
 /* Fills pits one sector wide, which reflections dig, then shaves off what is too narrow to be a hill. */
 static void smooth_ring(float *restrict height, const uint8_t *restrict measured, int32_t ring) {
     const float sector_width = (float)ring * GF_PATCH_LENGTH_M * (8.0f / GF_SECTORS);
     const int32_t reach = gf_clamp((int32_t)(BUMP_HALF_WIDTH_M / sector_width + 0.5f), 1, MAX_BUMP_SECTORS);
-    float first_store[GF_SECTORS + 2 * WRAP], second_store[GF_SECTORS + 2 * WRAP], opened[GF_SECTORS];
+    GF_SHARED(float, first_store, GF_SECTORS + 2 * WRAP);
+    GF_SHARED(float, second_store, GF_SECTORS + 2 * WRAP);
+    GF_SHARED(float, opened, GF_SECTORS);
     float *first = first_store + WRAP, *second = second_store + WRAP;
-    for (int32_t s = 0; s < GF_SECTORS; s++) first[s] = measured[s] ? height[s] : NONE;
+    GF_EACH_LANE(s, GF_SECTORS) first[s] = measured[s] ? height[s] : NONE;
     wrap_ends(first);
-    for (int32_t s = 0; s < GF_SECTORS; s++) {
+    GF_EACH_LANE(s, GF_SECTORS) {
         const float rim = gf_fmin(first[s - 1], first[s + 1]);
         second[s] = rim < NONE && first[s] < rim - KERB_M ? rim : first[s];
     }
     wrap_ends(second);
-    for (int32_t s = 0; s < GF_SECTORS; s++) first[s] = second[s], opened[s] = -NONE;
+    GF_EACH_LANE(s, GF_SECTORS) first[s] = second[s], opened[s] = -NONE;
     for (int32_t k = -reach; k <= reach; k++) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) first[s] = gf_fmin(first[s], second[s + k]);
+        GF_EACH_LANE(s, GF_SECTORS) first[s] = gf_fmin(first[s], second[s + k]);
     }
     wrap_ends(first);
     for (int32_t k = -reach; k <= reach; k++) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) opened[s] = gf_fmax(opened[s], first[s + k]);
+        GF_EACH_LANE(s, GF_SECTORS) opened[s] = gf_fmax(opened[s], first[s + k]);
     }
-    for (int32_t s = 0; s < GF_SECTORS; s++) {
+    GF_EACH_LANE(s, GF_SECTORS) {
         height[s] = measured[s] ? (second[s] > opened[s] + KERB_M ? opened[s] : second[s]) : height[s];
     }
 }
 
+/* Lanes that bridge the same shadow write the same heights. */
 static void bridge_shadows(float *height, const uint8_t *measured) {
     int32_t last = -GF_SECTORS;
-    for (int32_t s = -MAX_BRIDGE; s < GF_SECTORS; s++) {
+    gf_barrier();
+    for (int32_t s = GF_FIRST_LANE - MAX_BRIDGE; s < GF_END_LANE(GF_SECTORS); s++) {
         if (!measured[s & (GF_SECTORS - 1)]) continue;
         if (s - last > 1 && s - last <= MAX_BRIDGE) {
             const float from = height[last & (GF_SECTORS - 1)];
@@ -245,30 +253,45 @@ static void bridge_shadows(float *height, const uint8_t *measured) {
     }
 }
 
-void gf_fit_ground(gf_ground *ground, const gf_patch *patches) {
-    float slope[GF_SECTORS], nearest_slope[GF_SECTORS], far_rise[GF_SECTORS];
+static void trace_sectors(gf_ground *ground, const gf_patch *patches) {
+    GF_SHARED(float, slope, GF_SECTORS);
+    GF_SHARED(float, nearest_slope, GF_SECTORS);
+    float (*height)[GF_SECTORS] = ground->height;
     ground->plane[0] = ground->plane[1] = 0.0f;
     for (int pass = 0; pass < 2; pass++) {
+        gf_barrier();
         walk_outward(ground, patches);
         drop_bumps(ground, slope, nearest_slope);
+        gf_barrier();
         if (pass || !fit_plane(ground->plane, nearest_slope)) break;
     }
     join_samples(ground, slope);
+    GF_EACH_LANE(s, GF_SECTORS) ground->far_rise[s] = height[GF_GROUND_RINGS][s] - height[GF_GROUND_RINGS - 1][s];
+}
+
+/* For any ring but the first. */
+static void correct_ring(gf_ground *ground, int32_t ring) {
+    smooth_ring(ground->height[ring], ground->measured[ring], ring);
+    bridge_shadows(ground->height[ring], ground->measured[ring]);
+}
+
+/* The last patch's slope goes on beyond the grid, which would magnify a correction to one of its edges. */
+static void pack_ring(gf_ground *ground, int32_t ring) {
     float (*height)[GF_SECTORS] = ground->height;
-    for (int32_t s = 0; s < GF_SECTORS; s++) far_rise[s] = height[GF_GROUND_RINGS][s] - height[GF_GROUND_RINGS - 1][s];
-    for (int32_t ring = 1; ring < GF_GROUND_RINGS; ring++) {
-        smooth_ring(height[ring], ground->measured[ring], ring);
-        bridge_shadows(height[ring], ground->measured[ring]);
+    if (ring == GF_GROUND_RINGS - 1) {
+        GF_EACH_LANE(s, GF_SECTORS) height[ring + 1][s] = height[ring][s] + ground->far_rise[s];
+        ground->surface[GF_PATCHES] = 0;
     }
-    /* The last patch's slope goes on beyond the grid, which would magnify a correction to one of its edges. */
-    for (int32_t s = 0; s < GF_SECTORS; s++) height[GF_GROUND_RINGS][s] = height[GF_GROUND_RINGS - 1][s] + far_rise[s];
-    for (int32_t ring = 0; ring < GF_GROUND_RINGS; ring++) {
-        for (int32_t s = 0; s < GF_SECTORS; s++) {
-            ground->surface[ring * GF_SECTORS + s] =
-                gf_pack_height(height[ring][s]) | gf_pack_height(height[ring + 1][s]) << 16;
-        }
+    GF_EACH_LANE(s, GF_SECTORS) {
+        ground->surface[ring * GF_SECTORS + s] = gf_pack_height(height[ring][s]) | gf_pack_height(height[ring + 1][s])
+                                                                                       << 16;
     }
-    ground->surface[GF_PATCHES] = 0;
+}
+
+void gf_fit_ground(gf_ground *ground, const gf_patch *patches) {
+    trace_sectors(ground, patches);
+    for (int32_t ring = 1; ring < GF_GROUND_RINGS; ring++) correct_ring(ground, ring);
+    for (int32_t ring = 0; ring < GF_GROUND_RINGS; ring++) pack_ring(ground, ring);
 }
 
 #endif

@@ -119,11 +119,14 @@ GF_INLINE uint32_t gf_share(uint32_t total, uint32_t index, uint32_t parts) {
 }
 
 GF_INLINE gf_workers gf_usable_workers(const gf_workers *workers) {
-    gf_workers usable = {NULL, NULL, 1};
+    gf_workers usable = {.threads = 1};
     if (workers && workers->run && workers->threads > 1) {
         usable = *workers;
         usable.threads = gf_umin(workers->threads, GF_MAX_THREADS);
     }
+#if GF_HAS_CUDA
+    usable.device = workers ? workers->device : NULL;
+#endif
     return usable;
 }
 

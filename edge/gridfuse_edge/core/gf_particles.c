@@ -1,5 +1,5 @@
 /* The particles that carry the dynamic mass. All weigh the same, and only cells seen occupied are dealt any. */
-#include "gf_tracking.h"
+#include "gf_device.h"
 
 #if GF_HAS_TRACKER
 
@@ -102,29 +102,32 @@ static void sort_arrivals(gf_tracker *tracker) {
     }
 }
 
+/* So far `dealt` counts the particles that came to the cell, slowed or not. */
+GF_INLINE void poll_cell(const gf_tracker *tracker, const gf_particles *all, gf_occupied *cell) {
+    const uint32_t polled = gf_umin(cell->arrivals, 64);
+    int32_t vx = 0, vy = 0, lead = 0;
+    uint16_t vote = 0;
+    cell->slowed = cell->dealt - cell->arrivals;
+    if (!polled) return;
+    const uint32_t step = (cell->arrivals << 8) / polled;
+    for (uint32_t n = 0; n < polled; n++) {
+        const uint32_t i = tracker->arrivals[cell->first_arrival + ((n * step + step / 2) >> 8)];
+        vx += all->vx[i];
+        vy += all->vy[i];
+        vote = lead ? vote : all->id[i]; /* Boyer and Moore's majority vote */
+        lead += vote == all->id[i] ? 1 : -1;
+    }
+    cell->vx = (int16_t)(vx / (int32_t)polled);
+    cell->vy = (int16_t)(vy / (int32_t)polled);
+    cell->vote = vote;
+}
+
 static void poll_share(void *argument, uint32_t worker) {
     gf_tracker *tracker = argument;
     const gf_particles *all = &tracker->particles[tracker->current];
     const uint32_t end = gf_share(tracker->occupied_count, worker + 1, tracker->workers.threads);
-    for (uint32_t k = gf_share(tracker->occupied_count, worker, tracker->workers.threads); k < end; k++) {
-        gf_occupied *cell = &tracker->occupied[k + 1];
-        const uint32_t polled = gf_umin(cell->arrivals, 64);
-        int32_t vx = 0, vy = 0, lead = 0;
-        uint16_t vote = 0;
-        cell->slowed = cell->dealt - cell->arrivals;
-        if (!polled) continue;
-        const uint32_t step = (cell->arrivals << 8) / polled;
-        for (uint32_t n = 0; n < polled; n++) {
-            const uint32_t i = tracker->arrivals[cell->first_arrival + ((n * step + step / 2) >> 8)];
-            vx += all->vx[i];
-            vy += all->vy[i];
-            vote = lead ? vote : all->id[i]; /* Boyer and Moore's majority vote */
-            lead += vote == all->id[i] ? 1 : -1;
-        }
-        cell->vx = (int16_t)(vx / (int32_t)polled);
-        cell->vy = (int16_t)(vy / (int32_t)polled);
-        cell->vote = vote;
-    }
+    for (uint32_t k = gf_share(tracker->occupied_count, worker, tracker->workers.threads); k < end; k++)
+        poll_cell(tracker, all, &tracker->occupied[k + 1]);
 }
 
 void gf_move_particles(gf_tracker *tracker, int32_t columns, int32_t rows) {
@@ -157,39 +160,56 @@ GF_INLINE void settle_in(gf_particles *to, size_t first, size_t count, int32_t x
     for (size_t k = 0; k < count; k++) to->id[first + k] = id;
 }
 
-/* A cell's places go to its arrivals, evenly picked, in the share of the mass that they explain. Newborns keep the
- * rest; in an object they start at its velocity. */
-static void deal_cell(const gf_tracker *tracker, uint32_t number, uint32_t stream, size_t room,
-                      const gf_particles *restrict from, gf_particles *restrict to) {
-    const gf_occupied *cell = &tracker->occupied[number];
-    const gf_candidate *track = &tracker->tracks[cell->track];
-    const uint32_t bits = draw(~stream, number), *arrivals = tracker->arrivals + cell->first_arrival;
+/* A cell's places go to its arrivals, evenly picked, in the share of the mass that they explain. */
+typedef struct {
+    uint32_t kept;
+    uint32_t at, step; /* among the arrivals, in 256ths */
+} picking;
+
+GF_INLINE picking picking_of(const gf_occupied *cell, uint32_t number, uint32_t stream) {
+    const uint32_t bits = draw(~stream, number);
     const uint32_t share = ((uint32_t)cell->moving << 8) / (uint32_t)(cell->moving + cell->born);
     const uint32_t kept = cell->arrivals ? (cell->dealt * share + (bits & 255u)) >> 8 : 0;
     const uint32_t step = kept ? (cell->arrivals << 8) / kept : 0;
-    const size_t first = cell->first_dealt, end = first + cell->dealt;
-    const int32_t x = cell->column * 1024, y = cell->row * 1024;
-    const uint16_t id = cell->track;
-    uint32_t at = (uint32_t)((uint64_t)step * (bits >> 16) >> 16);
-    GF_SHORT_LOOP
-    for (size_t i = first; i < first + kept; i++, at += step) {
-        const uint32_t parent = arrivals[at >> 8];
-        to->x[i] = from->x[parent];
-        to->y[i] = from->y[parent];
-        to->vx[i] = from->vx[parent];
-        to->vy[i] = from->vy[parent];
-        to->id[i] = id;
-    }
-    /* Whole batches are quicker. What they spoil belongs to later cells, which put it right. */
-    size_t born = first + kept;
-    for (; born < end && born + BATCH <= room; born += BATCH) settle_in(to, born, BATCH, x, y, id);
-    if (born < end) settle_in(to, born, end - born, x, y, id);
+    const picking pick = {kept, (uint32_t)((uint64_t)step * (bits >> 16) >> 16), step};
+    return pick;
+}
+
+GF_INLINE void inherit(gf_particles *to, size_t i, const gf_particles *from, uint32_t parent, uint16_t id) {
+    to->x[i] = from->x[parent];
+    to->y[i] = from->y[parent];
+    to->vx[i] = from->vx[parent];
+    to->vy[i] = from->vy[parent];
+    to->id[i] = id;
+}
+
+/* In an object, newborns start at its velocity. */
+GF_INLINE void join_track(gf_particles *to, size_t first, size_t end, const gf_candidate *track, uint32_t stream) {
     if (!track->id) return;
     const int32_t vx = SPEED(track->velocity[0]), vy = SPEED(track->velocity[1]);
-    for (size_t i = first + kept; i < end; i++) {
+    for (size_t i = first; i < end; i++) {
         to->vx[i] = (int16_t)gf_clamp(vx + noise(draw(stream, (uint32_t)i), SPEED(250)), -MAX_SPEED, MAX_SPEED);
         to->vy[i] = (int16_t)gf_clamp(vy + noise(draw(stream, (uint32_t)i) >> 16, SPEED(250)), -MAX_SPEED, MAX_SPEED);
     }
+}
+
+/* Newborns keep the places that no arrival takes. */
+static void deal_cell(const gf_tracker *tracker, uint32_t number, uint32_t stream, size_t room,
+                      const gf_particles *restrict from, gf_particles *restrict to) {
+    const gf_occupied *cell = &tracker->occupied[number];
+    const uint32_t *arrivals = tracker->arrivals + cell->first_arrival;
+    const size_t first = cell->first_dealt, end = first + cell->dealt;
+    const int32_t x = cell->column * 1024, y = cell->row * 1024;
+    const uint16_t id = cell->track;
+    picking pick = picking_of(cell, number, stream);
+    GF_SHORT_LOOP
+    for (size_t i = first; i < first + pick.kept; i++, pick.at += pick.step)
+        inherit(to, i, from, arrivals[pick.at >> 8], id);
+    /* Whole batches are quicker. What they spoil belongs to later cells, which put it right. */
+    size_t born = first + pick.kept;
+    for (; born < end && born + BATCH <= room; born += BATCH) settle_in(to, born, BATCH, x, y, id);
+    if (born < end) settle_in(to, born, end - born, x, y, id);
+    join_track(to, first + pick.kept, end, &tracker->tracks[id], stream);
 }
 
 static void deal_share(void *argument, uint32_t worker) {
@@ -207,7 +227,7 @@ static void deal_share(void *argument, uint32_t worker) {
     }
 }
 
-/* Deals the budget to the cells in proportion to their dynamic mass. */
+/* Deals the budget to the cells in proportion to their dynamic mass. A device fills the places later. */
 void gf_resample(gf_tracker *tracker) {
     uint64_t total = 0;
     for (uint32_t number = 1; number <= tracker->occupied_count; number++) {
@@ -223,7 +243,7 @@ void gf_resample(gf_tracker *tracker) {
         left_over = (uint32_t)(due % mass);
         count += cell->dealt;
     }
-    gf_run(&tracker->workers, deal_share, tracker, tracker->workers.threads);
+    if (!gf_device_of(&tracker->workers)) gf_run(&tracker->workers, deal_share, tracker, tracker->workers.threads);
     tracker->current = !tracker->current;
     tracker->particle_count = count;
     tracker->particle_mass = mass;

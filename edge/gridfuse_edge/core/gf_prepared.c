@@ -6,6 +6,7 @@
  *  3. For each bin of the turn: how many steps, and each one's (ring less that of the one before) * 8 + new level.
  */
 #include "gf_cloud.h"
+#include "gf_device.h"
 
 typedef struct {
     const uint8_t *bytes;
@@ -50,6 +51,16 @@ static int take_steps(reader *in, const gf_sensor *sensor, gf_sweep *sweep, int3
     return level == 0;
 }
 
+#if GF_HAS_CUDA
+void gf_index_steps(const gf_sensor *sensor, const uint8_t *steps, uint32_t size, uint32_t starts[GF_TURN_BINS]) {
+    reader in = {steps, 0, size};
+    for (int32_t bin = 0; bin < GF_TURN_BINS; bin++) {
+        starts[bin] = in.at;
+        take_steps(&in, sensor, NULL, 0);
+    }
+}
+#endif
+
 /* A small board has room for a scan's steps only, so it sweeps whenever that runs short. */
 static void add_free_space(const gf_reading *reading, reader *in, int32_t quadrant) {
     gf_sweep *sweep = &reading->fuser->sweeps[0];
@@ -80,6 +91,11 @@ gf_status gf_add_prepared(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose,
     }
     if (in.at != size) return GF_BAD_ARGUMENT;
 
+    gf_device *device = gf_device_of(&fuser->workers);
+    if (device) {
+        device->add_prepared(device, &reading, tall, ignored, bytes + steps.at, size - steps.at);
+        return GF_OK;
+    }
     gf_begin_evidence(&reading);
     for (int32_t quadrant = 0; quadrant < 4; quadrant++) add_free_space(&reading, &steps, quadrant);
     gf_add_hits(&reading, 0, tall, reading.sensor->hit);
@@ -88,7 +104,7 @@ gf_status gf_add_prepared(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose,
     return GF_OK;
 }
 
-#if GF_HAS_CLOUDS
+#if GF_HAS_CLOUDS && !GF_ON_GPU
 
 enum { LOW = 1, TALL = 2 };
 
@@ -135,6 +151,7 @@ gf_status gf_prepare_cloud(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose
     if (fuser->added) return GF_BAD_ARGUMENT;
     const gf_status status = gf_read_cloud(&reading, fuser, sensor, pose, points, count, stride);
     if (status != GF_OK) return status;
+    if (gf_device_of(&fuser->workers)) gf_fill_memory(marks, 0, GF_CELLS * sizeof *marks); /* it cleared its own */
     for (uint32_t i = 0; i < fuser->hit_count; i++) {
         gf_cell *mark = &marks[fuser->hits[i] & ~GF_LOW_HIT];
         *mark = (gf_cell)gf_max(*mark, fuser->hits[i] & GF_LOW_HIT ? LOW : TALL);

@@ -8,7 +8,7 @@
 #ifndef GF_READING_H
 #define GF_READING_H
 
-#include "gf_math.h"
+#include "gf_lanes.h"
 
 #define GF_NO_RING 0xFFFFu
 #define GF_LOW_HIT (GF_HAS_CLOUDS ? 0x80000000u : 0u) /* marks a gf_hit just above the ground */
@@ -59,11 +59,25 @@ void gf_clear_steps(gf_sweep *sweep);
 void gf_sweep_steps(const gf_reading *reading, gf_sweep *sweep, int32_t quadrant);
 void gf_add_hits(const gf_reading *reading, uint32_t first, uint32_t end, int32_t index);
 
+GF_INLINE void gf_count_sensor(const gf_reading *reading) {
+    reading->fuser->blank = !reading->fuser->added;
+    reading->fuser->added |= (uint64_t)1 << (reading->sensor - gf_sensors);
+}
+
+/* Writes where each bin's steps start in the last part of a prepared cloud, which has been checked. */
+void gf_index_steps(const gf_sensor *sensor, const uint8_t *steps, uint32_t size, uint32_t starts[GF_TURN_BINS]);
+
 /* From `ring` on, `change` more stretches cover `bin`. Steps are numbered from 1, and their bins must come in order. */
 GF_INLINE void gf_put_step(gf_sweep *sweep, int32_t step, int32_t bin, int32_t ring, int32_t change) {
+#if GF_ON_GPU
+    (void)bin;
+    sweep->steps[step].ring = (int16_t)ring;
+    sweep->steps[step].change = (int16_t)change;
+#else
     sweep->steps[step].next = sweep->first_step[ring];
     sweep->steps[step].bin_and_change = (uint16_t)(bin * 16 + 8 + change);
     sweep->first_step[ring] = (uint16_t)step;
+#endif
 }
 
 GF_INLINE void gf_add_step(gf_sweep *sweep, int32_t bin, int32_t ring, int32_t change) {

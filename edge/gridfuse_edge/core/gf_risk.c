@@ -5,6 +5,8 @@
  */
 #include "gf_risk.h"
 
+#include "gf_device.h"
+
 #if GF_HAS_TRACKER
 
 #define STEP_MS GF_RISK_STEP_MS
@@ -81,23 +83,47 @@ static int32_t standing_mass(const gf_tracker *tracker, int32_t column, int32_t 
     return may_move || may_be_a_trail || !has_stood(tracker, column, row) ? mass / 2 : mass;
 }
 
+gf_cell_range gf_cells_under(const gf_course *course, int step) {
+    const int32_t length = GF_FOOTPRINT_HALF_LENGTH_MM + MARGIN_MM, width = GF_FOOTPRINT_HALF_WIDTH_MM + MARGIN_MM;
+    gf_cell_range range = gf_range_around(course->centre[step], course->heading[step], length, width);
+    const gf_cell_range to = gf_range_around(course->centre[step + 1], course->heading[step + 1], length, width);
+    for (int axis = 0; axis < 2; axis++) {
+        range.first[axis] = gf_min(range.first[axis], to.first[axis]);
+        range.last[axis] = gf_max(range.last[axis], to.last[axis]);
+    }
+    return range;
+}
+
+/* Whether a cell with this static mass, passed over during a step, would add nothing to what has been met. */
+GF_INLINE int is_outdone(const outlook *ahead, int step, int32_t most) {
+    return most <= ahead->probability[step] && (most < LIKELY || ahead->likely_in_ms < step * STEP_MS);
+}
+
+/* Returns whether the footprint passes over a cell during a step, and if so sets its time and mass. */
+GF_INLINE int strikes(const gf_tracker *tracker, const outlook *ahead, int step, int32_t column, int32_t row,
+                      gf_standing *cell) {
+    const gf_mover point = {.at = {gf_centre_mm(column), gf_centre_mm(row)}};
+    if (!gf_passes_over(&ahead->course, step, &point, MARGIN_MM)) return 0;
+    cell->ms = point_collision_ms(ahead, &point);
+    cell->mass = standing_mass(tracker, column, row);
+    return 1;
+}
+
 /* The filter remembers static cells that are out of sight now, as they are close to most vehicles. */
 static void meet_static_cells(const gf_tracker *tracker, outlook *ahead, int step) {
-    const gf_course *course = &ahead->course;
-    const int32_t length = GF_FOOTPRINT_HALF_LENGTH_MM + MARGIN_MM, width = GF_FOOTPRINT_HALF_WIDTH_MM + MARGIN_MM;
-    const gf_cell_range from = gf_range_around(course->centre[step], course->heading[step], length, width);
-    const gf_cell_range to = gf_range_around(course->centre[step + 1], course->heading[step + 1], length, width);
-    for (int32_t row = gf_min(from.first[1], to.first[1]); row <= gf_max(from.last[1], to.last[1]); row++) {
-        for (int32_t column = gf_min(from.first[0], to.first[0]); column <= gf_max(from.last[0], to.last[0]);
-             column++) {
+    const gf_cell_range range = gf_cells_under(&ahead->course, step);
+    for (int32_t row = range.first[1]; row <= range.last[1]; row++) {
+        for (int32_t column = range.first[0]; column <= range.last[0]; column++) {
             const int32_t most = tracker->still[row * GF_WIDTH + column];
-            if (most < FAINTEST) continue;
-            if (most <= ahead->probability[step] && (most < LIKELY || ahead->likely_in_ms < step * STEP_MS)) continue;
-            const gf_mover point = {.at = {gf_centre_mm(column), gf_centre_mm(row)}};
-            if (!gf_passes_over(course, step, &point, MARGIN_MM)) continue;
-            note(ahead, point_collision_ms(ahead, &point), standing_mass(tracker, column, row));
+            gf_standing cell;
+            if (most < FAINTEST || is_outdone(ahead, step, most)) continue;
+            if (strikes(tracker, ahead, step, column, row, &cell)) note(ahead, cell.ms, cell.mass);
         }
     }
+}
+
+GF_INLINE int has_loose_particles(const gf_tracker *tracker, const gf_occupied *cell) {
+    return cell->moving >= 2 * FAINTEST && !tracker->tracks[cell->track].id;
 }
 
 /* Newborns' velocities are guesses, so only the particles that have fitted a frame count. */
@@ -208,37 +234,55 @@ static void meet_tracks(gf_tracker *tracker, outlook *ahead) {
     }
 }
 
-/* How long the middle of the vehicle's leading end stays on cells that are known to be empty. */
-static int32_t seen_for_ms(const gf_tracker *tracker, const gf_course *course) {
-    enum { PARTS = 10 };
+#define PARTS 10 /* of a step */
+
+/* Whether the middle of the vehicle's leading end is on a cell that is known to be empty, so far along the course. */
+GF_INLINE int is_seen_at(const gf_tracker *tracker, const gf_course *course, int part) {
     const int32_t lead = (GF_FOOTPRINT_HALF_LENGTH_MM + GF_CELL_MM) * (tracker->frame.forward_mm_s < 0 ? -1 : 1);
-    for (int part = 0; part < STEPS * PARTS; part++) {
-        const int32_t *from = course->centre[part / PARTS], *to = course->centre[part / PARTS + 1];
-        int32_t cell[2];
-        gf_from_axes(course->heading[part / PARTS], lead, 0, cell);
-        for (int axis = 0; axis < 2; axis++) {
-            const int32_t way = (to[axis] - from[axis]) * (part % PARTS) / PARTS;
-            cell[axis] = gf_subcells_of(cell[axis] + from[axis] + way) >> 8;
-        }
-        if (!gf_in_grid(cell[0], cell[1]) || tracker->empty[cell[1] * GF_WIDTH + cell[0]] < GF_MASS(15))
-            return part * STEP_MS / PARTS;
+    const int32_t *from = course->centre[part / PARTS], *to = course->centre[part / PARTS + 1];
+    int32_t cell[2];
+    gf_from_axes(course->heading[part / PARTS], lead, 0, cell);
+    for (int axis = 0; axis < 2; axis++) {
+        const int32_t way = (to[axis] - from[axis]) * (part % PARTS) / PARTS;
+        cell[axis] = gf_subcells_of(cell[axis] + from[axis] + way) >> 8;
     }
-    return STEPS * STEP_MS;
+    return gf_in_grid(cell[0], cell[1]) && tracker->empty[cell[1] * GF_WIDTH + cell[0]] >= GF_MASS(15);
+}
+
+/* Meets the static cells and the particles. Returns for how many ms the course has been seen empty. */
+GF_INLINE int32_t meet_cells(const gf_tracker *tracker, outlook *ahead) {
+    int part = 0;
+    for (int step = 0; step < STEPS; step++) meet_static_cells(tracker, ahead, step);
+    for (uint32_t number = 1; number <= tracker->occupied_count; number++) {
+        const gf_occupied *cell = &tracker->occupied[number];
+        if (has_loose_particles(tracker, cell)) meet_particles(tracker, cell, ahead);
+    }
+    while (part < STEPS * PARTS && is_seen_at(tracker, &ahead->course, part)) part++;
+    return part * STEP_MS / PARTS;
+}
+
+/* The same from a device's findings. Which static cells are outdone depends on their order, so they come as a list. */
+GF_INLINE int32_t take_findings(gf_device *device, outlook *ahead) {
+    gf_findings found;
+    const gf_standing *cells = device->await_findings(device, &found);
+    for (uint32_t n = 0; n < found.standing_count; n++) {
+        if (!is_outdone(ahead, (int)cells[n].step, cells[n].most)) note(ahead, cells[n].ms, cells[n].mass);
+    }
+    for (int step = 0; step < STEPS; step++)
+        ahead->probability[step] = gf_max(ahead->probability[step], (int32_t)found.probability[step]);
+    ahead->likely_in_ms = gf_min(ahead->likely_in_ms, (int32_t)found.likely_in_ms);
+    return (int32_t)found.seen_for_ms;
 }
 
 void gf_assess_risk(gf_tracker *tracker) {
     outlook ahead = {.likely_in_ms = GF_NEVER};
     gf_risk *risk = &tracker->risk;
+    gf_device *device = gf_device_of(&tracker->workers);
     gf_plan_course(&tracker->frame, &ahead.course);
     meet_tracks(tracker, &ahead);
-    for (int step = 0; step < STEPS; step++) meet_static_cells(tracker, &ahead, step);
-    for (uint32_t number = 1; number <= tracker->occupied_count; number++) {
-        const gf_occupied *cell = &tracker->occupied[number];
-        if (cell->moving >= 2 * FAINTEST && !tracker->tracks[cell->track].id) meet_particles(tracker, cell, &ahead);
-    }
+    risk->seen_for_ms = (uint16_t)(device ? take_findings(device, &ahead) : meet_cells(tracker, &ahead));
     for (int step = 0; step < STEPS; step++) risk->probability[step] = (uint16_t)ahead.probability[step];
     risk->collision_in_ms = (uint16_t)gf_min(ahead.likely_in_ms, 65535);
-    risk->seen_for_ms = (uint16_t)seen_for_ms(tracker, &ahead.course);
     risk->alert = (uint16_t)((ahead.likely_in_ms <= WARNS_WITHIN_MS) + (ahead.likely_in_ms <= CRITICAL_WITHIN_MS));
 }
 

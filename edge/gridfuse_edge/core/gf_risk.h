@@ -21,6 +21,22 @@ typedef struct {
     int32_t stops_in_ms; /* 0 if it does not brake */
 } gf_mover;
 
+/* A static cell that the footprint passes over during a step. */
+typedef struct {
+    uint32_t step, cell;
+    int32_t most;     /* its static mass */
+    int32_t ms, mass; /* when it is struck, and how much of it counts */
+} gf_standing;
+
+/* What a device finds along the course. The probabilities and the time are those of the particles alone. */
+typedef struct {
+    uint32_t probability[GF_RISK_STEP_COUNT], likely_in_ms;
+    uint32_t seen_for_ms, standing_count;
+} gf_findings;
+
+/* gf_risk.c: the cells that the footprint may pass over during a step. */
+gf_cell_range gf_cells_under(const gf_course *course, int step);
+
 /* gf_course.c */
 void gf_plan_course(const gf_frame *frame, gf_course *course);
 int gf_touches_now(const gf_course *course, const gf_mover *thing, int32_t margin);

@@ -5,6 +5,8 @@
  */
 #include "gf_scan.h"
 
+#include "gf_device.h"
+
 /* Beams further apart than 10 degrees say nothing of what lies between them. */
 #define WIDEST_GAP (UINT64_MAX / 36)
 #define BLOCK 32
@@ -84,11 +86,10 @@ GF_INLINE int is_masked(const gf_sensor *sensor, const gf_column *column, int32_
 
 GF_INLINE void note_hit(const gf_reading *reading, int32_t columns, int32_t rows) {
     gf_fuser *fuser = reading->fuser;
-    const uint32_t column = (uint32_t)((reading->position[0] >> 8) + columns), count = fuser->hit_count;
+    const uint32_t column = (uint32_t)((reading->position[0] >> 8) + columns);
     const uint32_t row = (uint32_t)((reading->position[1] >> 8) + rows);
-    if (column >= GF_WIDTH || row >= GF_HEIGHT || count >= GF_MAX_HITS) return;
-    fuser->hits[count] = (gf_hit)(row * GF_WIDTH + column);
-    fuser->hit_count = count + 1;
+    if (fuser->hit_count >= GF_MAX_HITS || column >= GF_WIDTH || row >= GF_HEIGHT) return;
+    fuser->hits[gf_count_up(&fuser->hit_count, 1)] = (gf_hit)(row * GF_WIDTH + column);
 }
 
 typedef enum { NOTE_HITS, JOIN, JOIN_ACROSS_SEAM } purpose;
@@ -125,7 +126,7 @@ GF_INLINE void follow(const scan_job *job, uint32_t first, uint32_t count, int a
             } else if (beam - first_hit + (GF_BEAM_HIT - GF_BEAM_PASSES) < ranges) {
                 column->marks.rings[layer] = ring;
             } else if (why == NOTE_HITS) {
-                reading->fuser->ignored++;
+                gf_count_up(&reading->fuser->ignored, 1);
             }
         }
     }
@@ -145,6 +146,25 @@ static void join(const scan_job *job, uint32_t before, uint32_t after) {
     follow(job, before, 1, a_quadrant & 1, why, &a);
     follow(job, after, 1, b_quadrant & 1, why, &b);
     gf_mark_between(&job->reading->fuser->scan, &a, &b);
+}
+
+/* A full turn closes, even if it is one beam short. */
+GF_INLINE void close_turn(const scan_job *job, uint64_t gap) {
+    const uint64_t covered = (gap >> 32) * (job->columns - 1), left = ((uint64_t)1 << 32) - covered;
+    if (job->columns && gap <= WIDEST_GAP && covered >> 32 == 0 && left <= (gap >> 32) * 9 / 4)
+        join(job, job->columns - 1, 0);
+}
+
+GF_INLINE uint64_t gap_of(const gf_scan *scan) {
+    return scan->angle_step < 0 ? 0 - (uint64_t)scan->angle_step : (uint64_t)scan->angle_step;
+}
+
+/* The layers from `layer` on that are read side by side. */
+GF_INLINE scan_job scan_job_of(const gf_reading *reading, const gf_scan *scan, const uint16_t *beams, uint32_t layer) {
+    const uint32_t layers = gf_umin(scan->layers - layer, GF_SCAN_LEVELS), columns = scan->layers ? scan->beams : 0;
+    const scan_job job = {
+        reading, beams, layer, layers, columns, scan->first_angle + 0x80000000u, (uint64_t)scan->angle_step};
+    return job;
 }
 
 static void add_layers(const scan_job *job, uint64_t gap) {
@@ -167,9 +187,7 @@ static void add_layers(const scan_job *job, uint64_t gap) {
             gf_mark_columns(&fuser->scan, block, 1 + count, dense);
         }
     }
-    /* A full turn closes, even if it is one beam short. */
-    const uint64_t covered = (gap >> 32) * (job->columns - 1), left = ((uint64_t)1 << 32) - covered;
-    if (job->columns && dense && covered >> 32 == 0 && left <= (gap >> 32) * 9 / 4) join(job, job->columns - 1, 0);
+    close_turn(job, gap);
 }
 
 gf_status gf_add_scan(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, const gf_scan *scan,
@@ -181,13 +199,16 @@ gf_status gf_add_scan(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, con
     const uint32_t layers = scan->layers, columns = layers ? scan->beams : 0;
     if (layers > gf_umin(reading.sensor->layers, GF_MAX_LAYERS) || columns > GF_MAX_BEAMS / gf_umax(layers, 1))
         return GF_TOO_LARGE;
-    scan_job job = {&reading, beams, 0, 0, columns, scan->first_angle + 0x80000000u, (uint64_t)scan->angle_step};
+    gf_device *device = gf_device_of(&fuser->workers);
+    if (device) {
+        device->add_scan(device, &reading, scan, beams);
+        return GF_OK;
+    }
     fuser->hit_count = 0;
     for (uint32_t layer = 0; !layer || layer < layers; layer += GF_SCAN_LEVELS) {
-        job.first_layer = layer;
-        job.layers = gf_umin(layers - layer, GF_SCAN_LEVELS);
-        add_layers(&job, scan->angle_step < 0 ? 0 - job.step : job.step);
-        if (layers > GF_SCAN_LEVELS) gf_keep_farthest_ends(&fuser->scan, !layer);
+        const scan_job job = scan_job_of(&reading, scan, beams, layer);
+        add_layers(&job, gap_of(scan));
+        if (layers > GF_SCAN_LEVELS) gf_keep_farthest_ends(&fuser->scan, !layer, 0, GF_TURN_BINS);
     }
     gf_add_evidence(&reading, gf_scan_steps);
     return GF_OK;

@@ -26,7 +26,7 @@ void gf_mark_columns(gf_scan_bins *bins, const gf_column *columns, uint32_t coun
 void gf_mark_between(gf_scan_bins *bins, const gf_column *a, const gf_column *b);
 
 /* Merges the marks with those of the layers before them, unless they are the `first`. */
-void gf_keep_farthest_ends(gf_scan_bins *bins, int first);
+void gf_keep_farthest_ends(gf_scan_bins *bins, int first, int32_t first_bin, int32_t end_bin);
 
 void gf_scan_steps(const gf_reading *reading, uint32_t worker, int32_t quadrant, int32_t first_bin, int32_t end_bin);
 

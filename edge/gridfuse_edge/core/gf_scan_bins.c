@@ -11,6 +11,12 @@ GF_INLINE void lower(gf_marks *marks, const gf_marks *limits) {
         marks->words[word] = gf_min_halves(marks->words[word], limits->words[word]);
 }
 
+/* The same for a bin that other columns may be marking. */
+GF_INLINE void mark_bin(gf_marks *bin, const gf_marks *limits) {
+    GF_UNROLLED
+    for (int word = 0; word < GF_MARK_WORDS; word++) gf_lower_halves(&bin->words[word], limits->words[word]);
+}
+
 GF_INLINE gf_marks marks_between(const gf_marks *a, const gf_marks *b) {
     gf_marks between = *a, ends;
     lower(&between, b);
@@ -26,12 +32,12 @@ void gf_mark_between(gf_scan_bins *bins, const gf_column *a, const gf_column *b)
     const gf_marks between = marks_between(&a->marks, &b->marks);
     const int32_t low = gf_min(a->bin, b->bin), high = gf_max(a->bin, b->bin), wraps = high - low > GF_TURN_BINS / 2;
     for (int32_t bin = wraps ? high : low; bin <= (wraps ? low + GF_TURN_BINS : high); bin++)
-        lower(&bins->marks[bin < GF_TURN_BINS ? bin : bin - GF_TURN_BINS], &between);
+        mark_bin(&bins->marks[bin < GF_TURN_BINS ? bin : bin - GF_TURN_BINS], &between);
 }
 
 void gf_mark_columns(gf_scan_bins *bins, const gf_column *columns, uint32_t count, int joined) {
     if (!joined) {
-        for (uint32_t i = 0; i < count; i++) lower(&bins->marks[columns[i].bin], &columns[i].marks);
+        for (uint32_t i = 0; i < count; i++) mark_bin(&bins->marks[columns[i].bin], &columns[i].marks);
         return;
     }
     gf_marks pending = columns[0].marks; /* for `bin`, which is written once the columns leave it */
@@ -52,10 +58,10 @@ void gf_mark_columns(gf_scan_bins *bins, const gf_column *columns, uint32_t coun
     lower(&bins->marks[bin], &pending);
 }
 
-void gf_keep_farthest_ends(gf_scan_bins *bins, int first) {
+void gf_keep_farthest_ends(gf_scan_bins *bins, int first, int32_t first_bin, int32_t end_bin) {
 #if GF_MAX_LAYERS > GF_SCAN_LEVELS
     const gf_marks none = {.rings[GF_SHADOW] = GF_UNMARKED};
-    for (int32_t bin = 0; bin < GF_TURN_BINS; bin++) {
+    for (int32_t bin = first_bin; bin < end_bin; bin++) {
         const uint16_t *marks = bins->marks[bin].rings;
         gf_marks kept = first ? none : bins->kept[bin];
         kept.rings[GF_SHADOW] = (uint16_t)gf_min(kept.rings[GF_SHADOW], marks[GF_SHADOW]);
@@ -72,7 +78,7 @@ void gf_keep_farthest_ends(gf_scan_bins *bins, int first) {
         bins->marks[bin] = bins->kept[bin] = kept;
     }
 #endif
-    (void)bins, (void)first;
+    (void)bins, (void)first, (void)first_bin, (void)end_bin;
 }
 
 void gf_scan_steps(const gf_reading *reading, uint32_t worker, int32_t quadrant, int32_t first_bin, int32_t end_bin) {

@@ -1,5 +1,5 @@
 /* Groups the occupied cells into segments by contact, and gives each to a track by its particles' ids. */
-#include "gf_tracking.h"
+#include "gf_device.h"
 
 #if GF_HAS_TRACKER
 
@@ -29,14 +29,26 @@ static uint16_t root_of(gf_occupied *cells, uint16_t number) {
     return number;
 }
 
-/* Low cells join only low ones, or grass would tie everything together. */
-static void connect(gf_tracker *tracker, uint16_t number) {
+/* Hangs the later root under the earlier, and returns that. */
+GF_INLINE uint16_t unite(gf_occupied *cells, uint16_t a, uint16_t b) {
+    for (;;) {
+        const uint16_t later = (uint16_t)gf_max(a, b), earlier = (uint16_t)gf_min(a, b);
+        if ((a = gf_replace(&cells[later].segment, later, earlier)) == later) return earlier;
+        b = earlier;
+    }
+}
+
+GF_INLINE int may_connect(const gf_occupied *cell) { return cell->track || !cell->settled; }
+
+/* Joins a cell to those before it, and returns its root. Low cells join only low ones, or grass would tie everything
+ * together. */
+static uint16_t connect(gf_tracker *tracker, uint16_t number) {
     gf_occupied *cells = tracker->occupied, *cell = &cells[number];
     const int32_t away =
         gf_max(gf_abs(cell->column - (tracker->frame.x >> 8)), gf_abs(cell->row - (tracker->frame.y >> 8)));
     const int32_t link =
         gf_clamp(gf_subcells_of(LINK_MM + gf_centre_mm(away) / (1000 / LINK_PER_M)), 384, MAX_LINK_CELLS * 256);
-    uint16_t mine = cell->segment = number;
+    uint16_t mine = number;
     int32_t across = link >> 8;
     for (int32_t up = 0; up <= gf_min(link >> 8, cell->row); up++) {
         while ((across * across + up * up) << 16 > link * link) across--;
@@ -46,12 +58,10 @@ static void connect(gf_tracker *tracker, uint16_t number) {
         for (; other != end; other++) {
             const int alike = (other->tall == cell->tall) | ((cell->track != 0) & (cell->track == other->track));
             if (!(alike & (other->segment != 0) & (other->segment != mine))) continue;
-            const uint16_t theirs = root_of(cells, other->segment);
-            cells[gf_max(mine, theirs)].segment = (uint16_t)gf_min(mine, theirs);
-            mine = (uint16_t)gf_min(mine, theirs);
+            mine = unite(cells, mine, root_of(cells, other->segment));
         }
     }
-    cell->segment = mine;
+    return mine;
 }
 
 static void chain_segments(gf_tracker *tracker) {
@@ -67,10 +77,13 @@ static void chain_segments(gf_tracker *tracker) {
 }
 
 static void find_segments(gf_tracker *tracker) {
+    for (uint32_t k = 0; k < tracker->confirmed_count; k++) gf_claim_cells(tracker, tracker->confirmed[k]);
     for (uint32_t number = 1; number <= tracker->occupied_count; number++) {
-        if (tracker->occupied[number].track || !tracker->occupied[number].settled) connect(tracker, (uint16_t)number);
+        gf_occupied *cell = &tracker->occupied[number];
+        if (!may_connect(cell)) continue;
+        cell->segment = (uint16_t)number;
+        cell->segment = connect(tracker, (uint16_t)number);
     }
-    chain_segments(tracker);
 }
 
 /* Returns whether the range had to grow. */
@@ -166,8 +179,8 @@ void gf_gather_cells(gf_tracker *tracker) {
 
 void gf_assign_cells(gf_tracker *tracker) {
     tracker->vacant_track = 1;
-    for (uint32_t k = 0; k < tracker->confirmed_count; k++) gf_claim_cells(tracker, tracker->confirmed[k]);
-    find_segments(tracker);
+    if (!gf_device_of(&tracker->workers)) find_segments(tracker); /* a device has done that as it filtered */
+    chain_segments(tracker);
     for (uint16_t root = 1; root <= tracker->occupied_count; root++) {
         const gf_occupied *cell = &tracker->occupied[root];
         if (cell->segment != root || gf_grow_objects(tracker, root) || take_whole_if_small(tracker, root, 0)) continue;

@@ -2,6 +2,7 @@
  * The second cloud stands on a slope. */
 #include "gf_answer.h"
 #include "gf_reading.h"
+#include "gf_risk.h"
 
 #define FRAMES 12
 #define BEAMS (GF_MAX_BEAMS < 256 ? GF_MAX_BEAMS : 256)
@@ -62,6 +63,7 @@ uint32_t gf_self_test_digest(gf_fuser *fuser, void *tracker, gf_cell *grid) {
 #endif
             digest = mix(digest, (uint32_t)add_scan(fuser, sensor, &pose, number));
         }
+        gf_finish_frame(fuser);
         for (uint32_t cell = 0; cell < GF_CELLS; cell++) digest = mix(digest, (uint32_t)grid[cell]);
 #if GF_HAS_TRACKER
         const gf_object *objects;
@@ -73,6 +75,9 @@ uint32_t gf_self_test_digest(gf_fuser *fuser, void *tracker, gf_cell *grid) {
         for (uint32_t i = gf_dynamic_cells(tracker, &cells); i--;) {
             digest = mix(mix(mix(digest, cells[i].cell), cells[i].mass), (uint32_t)cells[i].vx_cm_s);
         }
+        const gf_risk *risk = gf_collision_risk(tracker);
+        digest =
+            mix(mix(mix(digest, risk->collision_in_ms), risk->seen_for_ms), risk->probability[GF_RISK_STEP_COUNT - 1]);
 #else
         (void)tracker;
 #endif

@@ -1,5 +1,5 @@
 /* Adds free space to the grid, ring by ring, with a counter per bin. */
-#include "gf_reading.h"
+#include "gf_rings.h"
 #include "gf_simd.h"
 
 /* Where cells are bytes the counters hold the evidence itself, which saves a multiplication per cell. */
@@ -7,24 +7,6 @@
 #define CELL_UNIT(free) (GF_CELL_BYTES == 1 ? 1 : (free))
 
 #define APPLIED 0xFFFFu /* in place of a step's link */
-
-typedef struct {
-    gf_sweep *sweep;
-    gf_cell *grid;
-    int32_t free;
-    int32_t along, across;    /* the sensor's coordinates on the quadrant's axis and on the other */
-    int32_t outward;          /* +1 or -1: which way rings go in the grid */
-    int32_t width;            /* cells across */
-    int32_t rings, last_ring; /* to the grid's edge; and the first with nothing free, if that is less */
-    int mirrored;             /* bins fall as cells rise */
-    int blank;                /* the grid is still all unknown */
-} quadrant_view;
-
-/* A ring's cells. Their bins are position >> GF_BIN_SHIFT, where position goes up by `stride` a cell. */
-typedef struct {
-    int32_t first, end;
-    uint32_t position, stride;
-} ring_span;
 
 GF_INLINE void apply_steps(const quadrant_view *view, int32_t ring) {
     gf_sweep *sweep = view->sweep;
@@ -37,31 +19,8 @@ GF_INLINE void apply_steps(const quadrant_view *view, int32_t ring) {
     }
 }
 
-/* The least v + u that falls in `bin` or a later one. */
-GF_INLINE int32_t bin_edge(int32_t bin, int32_t u, uint32_t scale) {
-    if (bin == 0 || bin == GF_BINS) return bin ? 2 * u : 0;
-    return (int32_t)gf_umin((((uint32_t)bin << GF_BIN_SHIFT) - 1) / scale + 1, 2 * (uint32_t)u);
-}
-
 GF_INLINE ring_span span_of(const quadrant_view *view, int32_t ring) {
-    const int32_t u = ring * 256 + view->outward * (128 - (view->along & 255));
-    ring_span span = {0, 0, 0, 0};
-    if (u <= 0) return span;
-    const uint32_t scale = ((uint32_t)GF_BINS << (GF_BIN_SHIFT - 1)) / (uint32_t)u;
-    const int32_t low = bin_edge(view->sweep->first_bin, u, scale), high = bin_edge(view->sweep->end_bin, u, scale);
-    const int32_t centre = view->across - 128;
-    if (view->mirrored) {
-        span.first = gf_max(((centre + u - high) >> 8) + 1, 0);
-        span.end = gf_min(((centre + u - low) >> 8) + 1, view->width);
-        span.position = (uint32_t)(centre + u - span.first * 256) * scale;
-        span.stride = 0u - 256u * scale;
-    } else {
-        span.first = gf_max((centre - u + low + 255) >> 8, 0);
-        span.end = gf_min((centre - u + high + 255) >> 8, view->width);
-        span.position = (uint32_t)(span.first * 256 - centre + u) * scale;
-        span.stride = 256u * scale;
-    }
-    return span;
+    return span_within(view, ring, view->sweep->first_bin, view->sweep->end_bin);
 }
 
 GF_INLINE int32_t line_of(const quadrant_view *view, int32_t ring) { return (view->along >> 8) + view->outward * ring; }
@@ -230,26 +189,13 @@ void gf_clear_steps(gf_sweep *sweep) {
 }
 
 void gf_sweep_steps(const gf_reading *reading, gf_sweep *sweep, int32_t quadrant) {
-    const int axis = quadrant & 1;
-    const int32_t sides[2] = {GF_WIDTH, GF_HEIGHT}, own_line = reading->position[axis] >> 8;
-    quadrant_view view = {
-        .sweep = sweep,
-        .grid = reading->fuser->grid,
-        .free = reading->sensor->free,
-        .along = reading->position[axis],
-        .across = reading->position[!axis],
-        .outward = quadrant < 2 ? 1 : -1,
-        .width = sides[!axis],
-        .rings = quadrant < 2 ? sides[axis] - own_line : own_line + 1,
-        .mirrored = quadrant == 1 || quadrant == 2,
-        .blank = GF_SENSORS == 1 || reading->fuser->blank,
-    };
     if (!sweep->step_count) return;
+    quadrant_view view = view_of(reading, sweep, quadrant);
     int32_t last_ring = GF_SIDE;
     while (last_ring > 0 && !sweep->first_step[last_ring]) last_ring--;
     view.last_ring = gf_min(view.rings, last_ring);
     sweep->first_bin = sweep->steps[1].bin_and_change >> 4;
     sweep->end_bin = (sweep->steps[sweep->step_count].bin_and_change >> 4) + 1;
     gf_fill_memory(sweep->level, 0, sizeof sweep->level);
-    sweep_rings(&view, axis);
+    sweep_rings(&view, quadrant & 1);
 }

@@ -1,5 +1,5 @@
 /* One step of the tracker, and its results. */
-#include "gf_tracking.h"
+#include "gf_device.h"
 
 #if GF_HAS_TRACKER
 
@@ -11,7 +11,9 @@ static void forget(gf_tracker *tracker) {
     const gf_occupied nowhere = {0};
     const gf_risk unassessed = {.collision_in_ms = 65535};
     tracker->occupied[0] = nowhere;
-    for (size_t i = 0; i < GF_CELLS; i++) tracker->still[i] = tracker->empty[i] = tracker->history[i] = 0;
+    gf_device *device = gf_device_of(&tracker->workers);
+    if (device) device->forget(device);
+    for (size_t i = 0; i < GF_CELLS && !device; i++) tracker->still[i] = tracker->empty[i] = tracker->history[i] = 0;
     for (uint32_t number = 0; number <= GF_MAX_TRACKS; number++) tracker->tracks[number] = none;
     tracker->step = tracker->keeps_present = tracker->snapshots = tracker->occupied_count = tracker->confirmed_count =
         0;
@@ -121,6 +123,14 @@ GF_INLINE int32_t cells_moved(int32_t now, int32_t before) {
     return gf_clamp((int32_t)((uint32_t)now - (uint32_t)before), -2 * GF_SIDE, 2 * GF_SIDE);
 }
 
+GF_INLINE void filter(gf_tracker *tracker, const gf_cell *grid, int32_t columns, int32_t rows) {
+    gf_shift_cells(tracker, columns, rows);
+    gf_list_occupied(tracker, grid);
+    gf_move_particles(tracker, columns, rows);
+    gf_weigh_occupied(tracker, grid);
+    gf_update_cells(tracker, grid);
+}
+
 void gf_track(gf_tracker *tracker, const gf_frame *frame, const gf_cell *grid) {
     if (!tracker->started) tracker->frame = *frame;
     const int32_t since = (int32_t)(frame->time_us - tracker->frame.time_us);
@@ -147,22 +157,22 @@ void gf_track(gf_tracker *tracker, const gf_frame *frame, const gf_cell *grid) {
     for (uint32_t number = 1; number <= GF_MAX_TRACKS; number++) {
         if (tracker->tracks[number].live) gf_predict_track(&tracker->tracks[number], tracker->elapsed_us, shift_mm);
     }
-    gf_shift_cells(tracker, columns, rows);
-    gf_list_occupied(tracker, grid);
-    gf_move_particles(tracker, columns, rows);
-    gf_weigh_occupied(tracker, grid);
-    gf_update_cells(tracker, grid);
+    gf_device *device = gf_device_of(&tracker->workers);
+    if (device) device->filter(device, tracker, grid, columns, rows);
+    else filter(tracker, grid, columns, rows);
 
     gf_assign_cells(tracker);
+    if (device) device->await_history(device);
     gf_run(&tracker->workers, follow_share, tracker, tracker->workers.threads);
     gf_review_tracks(tracker);
     inform_cells(tracker);
-    gf_store_occupied(tracker);
+    if (!device) gf_store_occupied(tracker);
     gf_resample(tracker);
 
     const uint32_t early_us = gf_umin(tracker->elapsed_us / 3, GF_SNAPSHOT_US / 4);
     tracker->keeps_present = !tracker->snapshots || tracker->snapshot_age_us[0] + early_us >= GF_SNAPSHOT_US;
     if (tracker->keeps_present) take_snapshot(tracker);
+    if (device) device->settle(device, tracker);
     report(tracker);
     gf_assess_risk(tracker);
 }

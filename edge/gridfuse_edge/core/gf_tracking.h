@@ -171,6 +171,11 @@ typedef struct {
     int32_t first[2], last[2];
 } gf_cell_range; /* columns and rows */
 
+GF_INLINE uint32_t gf_cells_in(const gf_cell_range *range) {
+    return (uint32_t)(gf_max(range->last[0] + 1 - range->first[0], 0) *
+                      gf_max(range->last[1] + 1 - range->first[1], 0));
+}
+
 gf_cell_range gf_range_around(const int32_t centre[2], const int32_t heading[2], int32_t half_length,
                               int32_t half_width);
 int32_t gf_outside_box(const gf_candidate *track, int32_t x, int32_t y); /* how far; below 0 inside */

@@ -134,6 +134,7 @@ static void track(gf_edge *edge, const gf_frame *frame, int has_reading) {
 #if GF_HAS_TRACKER
     gf_track(&edge->tracker, frame, edge->grid);
 #endif
+    gf_finish_frame(&edge->fuser);
     gf_copy_bytes(&edge->frame, frame, sizeof *frame);
     edge->finished++;
     edge->grid_is_whole = 1;

@@ -47,7 +47,7 @@ void gf_reply_welcome(gf_edge *edge) {
     gf_wire_welcome welcome;
     uint8_t *tail = tail_after(edge, sizeof welcome);
     size_t size = put_text(tail, GF_BOARD);
-    size += put_text(tail + size, gf_vector_path());
+    size += put_text(tail + size, gf_fuser_path(&edge->fuser));
     size += put_text(tail + size, GF_GENERATOR_VERSION);
 #if GF_HAS_CLASSES
     if (edge->classifier) size += put_text(tail + size, edge->classifier->provider);

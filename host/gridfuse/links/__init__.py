@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # `address` if the kind has one.
 _KINDS = {
     "local": ("LocalLink", ""),
+    "cuda": ("CudaLink", ""),
     "process": ("ProcessLink", ""),
     "emu": ("EmuLink", "BOARD"),
     "serial": ("SerialLink", "PORT"),

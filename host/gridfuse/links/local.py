@@ -28,17 +28,24 @@ from ..edge_data import (
     EdgeTracking,
 )
 
+DEVICES = ("cpu", "cuda")
 
-def _stop_pool(c: Any, workers: Any, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child has no threads to join
-        c.gf_pool_stop(workers)
+
+def _stop_workers(c: Any, pool: Any, gpu: Any, tracker: Any, owner: int) -> None:
+    """`tracker` is held until here, since a GPU may have locked its pages."""
+    if os.getpid() == owner:  # a forked child has no threads to join, and no GPU
+        if gpu:
+            c.gf_cuda_stop(gpu)
+        c.gf_pool_stop(pool)
 
 
 class LocalLink:
-    def __init__(self, rig: Rig, threads: int = 1, tracking: bool = True) -> None:
+    def __init__(self, rig: Rig, threads: int = 1, tracking: bool = True, device: str = "cpu") -> None:
         if threads < 1:
             raise GridfuseError(f"threads must be 1 or more, not {threads}")
-        self.plan = make_plan(rig, load_board("host"))
+        if device not in DEVICES:
+            raise GridfuseError(f"there is no device {device!r}; choose {' or '.join(DEVICES)}")
+        self.plan = make_plan(rig, load_board("host")).with_cuda(device == "cuda")
         self._ffi, self._c = library.ffi(), library.load(self.plan)
         self._shape = (self.plan.height, self.plan.width)
         self._cell = np.dtype(f"i{self.plan.cell_bytes}")
@@ -46,23 +53,43 @@ class LocalLink:
         self._frames = 0
         self._one_at_a_time = threading.Lock()  # the C runs without the interpreter's lock
 
-        workers = self._c.gf_pool_start(self._threads)
-        if workers == self._ffi.NULL:
+        pool = self._c.gf_pool_start(self._threads)
+        if pool == self._ffi.NULL:
             raise GridfuseError(f"cannot start {self._threads} threads; ask for fewer")
-        self._stop = weakref.finalize(self, _stop_pool, self._c, workers, os.getpid())
+        self._gpu = self._start_gpu(pool) if self.plan.has_cuda else None
+        workers = self._gpu or pool
         self._fuser = library.allocate(self._c.gf_fuser_bytes())
         self._c.gf_fuser_init(self._fuser, workers)
         self._tracker = None
         if tracking and self.plan.has_tracker:
             self._tracker = library.allocate(self._c.gf_tracker_bytes())
             self._c.gf_tracker_init(self._tracker, workers)
+        self._stop = weakref.finalize(self, _stop_workers, self._c, pool, self._gpu, self._tracker, os.getpid())
+
+    def _start_gpu(self, pool: Any) -> Any:
+        cause = self._ffi.new("char[]", library.CUDA_CAUSE_BYTES)
+        gpu = self._c.gf_cuda_start(pool, self._ffi.NULL, cause)
+        if not gpu:
+            self._c.gf_pool_stop(pool)
+            raise GridfuseError(f"{self._text(cause)}; the processor gives the same results without it")
+        return gpu
+
+    def _text(self, text: Any) -> str:
+        return str(self._ffi.string(text).decode(errors="replace"))
+
+    def _check_open(self) -> None:
+        if not self._stop.alive:
+            raise GridfuseError("the link is closed")
+
+    def _check_gpu(self) -> None:
+        if self._gpu and (failure := self._c.gf_cuda_failure(self._gpu)):
+            raise GridfuseError(self._text(failure))
 
     def process(self, frame: EdgeFrame) -> EdgeResult:
         c, memory = self._c, self._ffi.from_buffer
         index = np.empty(self._shape, self._cell)
         with self._one_at_a_time:
-            if not self._stop.alive:
-                raise GridfuseError("the link is closed")
+            self._check_open()
             c.gf_begin_frame(self._fuser, frame.header, memory(index))
             for reading in frame.readings:
                 start = (self._fuser, reading.sensor, reading.pose)
@@ -74,6 +101,8 @@ class LocalLink:
                     self._check(reading, c.gf_add_cloud(*start, memory(reading.points), *reading.points.shape))
             self._frames += 1
             tracking = None if self._tracker is None else self._track(frame, index)
+            c.gf_finish_frame(self._fuser)
+            self._check_gpu()
             return EdgeResult(index, c.gf_ignored(self._fuser), tracking)
 
     def heights(self, cloud: EdgeCloud) -> NDArray[np.float32]:
@@ -96,6 +125,7 @@ class LocalLink:
         scratch, content = np.empty(self._shape, self._cell), np.empty(self.plan.max_prepared, np.uint8)
         size = self._ffi.new("uint32_t *")
         with self._one_at_a_time:
+            self._check_open()
             c.gf_begin_frame(self._fuser, frame.header, memory(scratch))
             start = (self._fuser, cloud.sensor, cloud.pose, memory(cloud.points), *cloud.points.shape)
             self._check(cloud, c.gf_prepare_cloud(*start, memory(content), size))
@@ -105,14 +135,16 @@ class LocalLink:
         """Each cell's occupancy after so long, in 65535ths."""
         occupancy = np.empty(self._shape, np.uint16)
         with self._one_at_a_time:
+            self._check_open()
             self._c.gf_predict_occupancy(self._tracker, horizon_ms, self._ffi.from_buffer(occupancy))
+            self._check_gpu()
         return occupancy
 
     def exchange(self, frames: Iterable[EdgeFrame]) -> Iterator[EdgeResult | None]:
         return map(self.process, frames)
 
     def health(self) -> dict[str, int | str]:
-        path = self._ffi.string(self._c.gf_vector_path()).decode()
+        path = self._text(self._c.gf_fuser_path(self._fuser))
         return {"board": self.plan.board.name, "vector_path": path, "threads": self._threads, "frames": self._frames}
 
     def close(self) -> None:

@@ -13,11 +13,14 @@
 #include "gf_classifier.h"
 #include "gf_pool.h"
 #include "gf_stream.h"
+#if GF_HAS_CUDA
+#include "gf_cuda.h"
+#endif
 
 #define WINDOW 2 /* the host prepares one frame while we work on another; a pipe holds the sender back */
 #define TICK_MS 50
 #define USAGE                                                                                                          \
-    "usage: %s [--threads N] [--model FILE [--onnxruntime LIBRARY]] [--plain] [--self-test] [--version]\n"             \
+    "usage: %s [--threads N] [--cuda] [--model FILE [--onnxruntime LIBRARY]] [--plain] [--self-test] [--version]\n"    \
     "Serves gridfuse's protocol on stdin and stdout.\n"
 
 static void write_all(void *context, const uint8_t *bytes, size_t size) {
@@ -104,7 +107,7 @@ static int serve(gf_stream *stream, int plain) {
 
 static int self_test(gf_edge *edge) {
     int passed = gf_edge_self_test(edge);
-    printf("self-test %s (%s)\n", passed ? "passed" : "FAILED", gf_vector_path());
+    printf("self-test %s (%s)\n", passed ? "passed" : "FAILED", gf_fuser_path(&edge->fuser));
     return !passed;
 }
 
@@ -139,14 +142,33 @@ static uint32_t thread_count(const char *text) {
     return (uint32_t)(count < (long)GF_MAX_THREADS ? count : (long)GF_MAX_THREADS);
 }
 
+/* Better no answer than a wrong one: the host sees the link close, and the cause. */
+static void give_up(const char *cause) {
+    fprintf(stderr, "%s\n", cause);
+    _exit(1);
+}
+
+static gf_workers *start_gpu(const gf_workers *pool) {
+    gf_workers *gpu = NULL;
+#if GF_HAS_CUDA
+    char cause[GF_CUDA_CAUSE_BYTES];
+    gpu = gf_cuda_start(pool, give_up, cause);
+#else
+    const char *cause = "--cuda: the board " GF_BOARD " has no cuda_arch, so this program has no CUDA back end";
+    (void)pool;
+#endif
+    if (!gpu) give_up(cause);
+    return gpu;
+}
+
 int main(int argc, char **argv) {
     static gf_stream stream;
     static gf_cell grid[GF_CELLS];
     gf_edge_port port = {write_all, NULL, NULL, WINDOW, 0};
-    gf_workers *pool = NULL;
+    gf_workers *pool = NULL, *gpu = NULL;
     const char *model = NULL, *runtime = NULL;
     uint32_t threads = 1;
-    int i, status, testing = 0, plain = 0;
+    int i, status, testing = 0, plain = 0, cuda = 0;
 
     for (i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "--version")) {
@@ -160,6 +182,8 @@ int main(int argc, char **argv) {
             testing = 1;
         } else if (!strcmp(argv[i], "--plain")) {
             plain = 1;
+        } else if (!strcmp(argv[i], "--cuda")) {
+            cuda = 1;
         } else if (!strcmp(argv[i], "--model") && i + 1 < argc) {
             model = argv[++i];
         } else if (!strcmp(argv[i], "--onnxruntime") && i + 1 < argc) {
@@ -178,11 +202,15 @@ int main(int argc, char **argv) {
         fprintf(stderr, "cannot start %lu threads\n", (unsigned long)threads);
         return 1;
     }
-    port.workers = pool;
+    if (cuda) gpu = start_gpu(pool);
+    port.workers = gpu ? gpu : pool;
     if (plain) port.send = write_plain_packet;
     if (plain) gf_edge_init(&stream.edge, &port, grid);
     else gf_stream_init(&stream, &port, grid);
     status = run(&stream, testing, plain, model, runtime);
+#if GF_HAS_CUDA
+    gf_cuda_stop(gpu);
+#endif
     if (pool) gf_pool_stop(pool);
     return status;
 }

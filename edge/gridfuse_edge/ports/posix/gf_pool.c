@@ -117,7 +117,7 @@ gf_workers *gf_pool_start(uint32_t threads) {
         if (pthread_create(&self->seats[started].thread, NULL, help, &self->seats[started])) break;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    self->workers = (gf_workers){run, self, started};
+    self->workers = (gf_workers){.run = run, .pool = self, .threads = started};
     if (started >= threads) return &self->workers;
     gf_pool_stop(&self->workers);
     return NULL;
