@@ -136,3 +136,34 @@ def test_a_bags_odom_frame_is_corrected_unless_it_is_to_be_kept(tmp_path, world,
 def test_poses_that_were_not_recorded_cannot_be_kept(tmp_path):
     with pytest.raises(GridfuseError, match="no poses of its own for --poses recorded"):
         open_source(write_drive(tmp_path, count=2)[0], poses="recorded")
+
+
+def test_odometry_that_restarts_from_zero_does_not_break_the_map():
+    frames, places, yaws = floor("ring")
+    claimed, headings = by_wheels(places, yaws)
+    claimed[150:], headings[150:] = (
+        (claimed[150:] - claimed[150]) * np.exp(-1j * headings[150]),
+        headings[150:] - headings[150],
+    )
+    assert np.abs(places_of(corrected(placed(frames, claimed, headings)[:300])[0]) - places[:300]).max() < 0.15
+
+
+def test_a_fault_that_the_survey_meets_first_leaves_the_frames_before_it():
+    frames, places, yaws = floor("ring")
+
+    def read():
+        yield from placed(frames, *by_wheels(places, yaws))[:300]
+        raise GridfuseError("broken")
+
+    found = []
+    with pytest.raises(GridfuseError, match="broken"):
+        found += drift_corrected(read(), read(), RIG, [])
+    assert np.abs(places_of(found) - places[:300]).max() < 0.15
+
+
+def test_a_standing_scanner_is_not_read_to_its_end_before_the_first_frame(monkeypatch):
+    monkeypatch.setattr(survey, "FRAMES_AHEAD", 50)
+    frames = floor("ring")[0][:1] * 1000
+    ahead = iter(frames)
+    assert next(drift_corrected(frames, ahead, RIG, [])) is frames[0]
+    assert len(list(ahead)) > 800
