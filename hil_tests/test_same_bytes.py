@@ -37,7 +37,7 @@ def test_a_simulated_room(link, rig):
 
 
 def test_a_real_planar_recording(link, rig, lidar_data):
-    source = open_source(lidar_data / "carmen/intel.clf.bz2", rig)
+    source = open_source(lidar_data / "carmen/intel.clf.bz2", rig, "recorded")
     same_as_local(link, rig, islice(source.frames(), 200, 210))
 
 
