@@ -27,7 +27,7 @@ float gf_object_box(const void *view, const void *object, float margin, float *b
 size_t gf_evidence_book_bytes(void);
 uint32_t gf_choose_looks(void *book, const gf_sight *sight, gf_batch *batch);
 void gf_absorb(void *book, const gf_batch *batch, const void *crop_logits, const void *patch_logits);
-uint32_t gf_track_classes(const void *book, const gf_sight *sight, void *classes);
+uint32_t gf_track_classes(void *book, const gf_sight *sight, void *classes);
 """
 
 

@@ -17,6 +17,7 @@ from gridfuse.finished_run import FinishedRun
 from gridfuse.links.process import _onnxruntime_arguments
 from gridfuse.rendering import render
 from gridfuse.sim import line, models
+from gridfuse.sources.cameras.pictures import as_shown
 from gridfuse_codegen.build import cached_program
 from host.tests.test_cli import COMMAND
 from host.tests.toy_classifier import BLUE_CROWD, CAMERA_RIG, RED_TRUCK, picture, scene_of, thing, write_toy
@@ -105,11 +106,11 @@ def test_without_waiting_a_stuck_camera_holds_nothing_up(toy):
     release = threading.Event()
     stuck = gridfuse.Image(0.0, lambda: release.wait() and picture(RED_TRUCK))
     with closing(gridfuse.Classifier(CAMERA_RIG, toy, wait=False)) as classifier:
-        for time_s in ticks(1):
+        for time_s in ticks(5):  # longer than an absent track is remembered
             assert names(classifier.label(scene_of(time_s, thing(1, 15, 0)), {"front": stuck})) == [None]
         release.set()
         deadline = time.monotonic() + 60
-        while names(classifier.label(scene_of(1, thing(1, 15, 0)))) != ["truck"]:
+        while names(classifier.label(scene_of(5, thing(1, 15, 0)))) != ["truck"]:
             assert time.monotonic() < deadline
 
 
@@ -192,6 +193,34 @@ def test_classify_prints_a_line_for_each_picture_that_it_can_read(toy, tmp_path)
     assert done.returncode == 1 and "empty.jpg: not a picture" in done.stderr
 
 
+def test_crops_may_be_pillow_images_and_a_missing_model_is_named(classifier):
+    crops = [PIL.Image.fromarray(picture(RED_TRUCK)), picture(BLUE_CROWD)]
+    assert [gridfuse.CLASSES[row.argmax()] for row in classifier.classify(crops)] == ["truck", "crowd"]
+    with pytest.raises(gridfuse.GridfuseError, match=r"gone\.onnx: No such file"):
+        gridfuse.Classifier(model="gone.onnx").classify(crops)
+
+
+def test_classify_takes_folders_and_patterns(toy, tmp_path):
+    for folder in ("set [1]/trucks", "empty"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name in ("set [1]/trucks/a.PNG", "set [1]/b.jpg", "c.png"):
+        PIL.Image.fromarray(picture(RED_TRUCK, (1, 1))).save(tmp_path / name)
+    (tmp_path / "set [1]" / "b.npz").touch()
+    command = [*COMMAND, "classify", "set [1]", "empty", "*.png", "*.bmp", "--json", "--model", toy]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    files = [json.loads(text)["file"] for text in done.stdout.splitlines()]
+    assert files == ["set [1]/b.jpg", "set [1]/trucks/a.PNG", "c.png"]
+    assert "empty: is a folder with no pictures" in done.stderr and "*.bmp: No such file" in done.stderr
+
+
+def test_a_photograph_is_taken_as_a_viewer_shows_it(tmp_path):
+    upright, exif = np.random.default_rng(0).integers(0, 256, (6, 4, 4), np.uint8), PIL.Image.Exif()
+    upright[..., 3], upright[0, :, 3], exif[0x0112] = 255, 0, 6  # to be turned clockwise
+    PIL.Image.fromarray(np.rot90(upright)).save(tmp_path / "a.png", exif=exif)
+    shown = as_shown(tmp_path / "a.png")
+    assert np.array_equal(shown[1:], upright[1:, :, :3]) and (shown[0] == 128).all()
+
+
 def test_a_dataset_holds_what_the_network_saw_and_is_never_written_twice(toy, tmp_path):
     gridfuse.run(Street(), tmp_path / "monday", simulated=True, classes=False)
     counts, _ = export(tmp_path / "monday", tmp_path / "set", model=toy)
@@ -217,5 +246,10 @@ def test_a_picture_of_a_run_has_the_camera_on_top_with_a_box(toy, tmp_path):
         plain = (np.abs(np.asarray(drawn.convert("RGB"), int)[:496] - (90, 0, 0)) < 12).all(axis=2)
         rows, columns = np.nonzero(~plain)  # the car is 20 m ahead and 1 m to the left
         assert 360 < columns.min() < 410 and 220 < rows.min() < 248 < rows.max() < 310
+    render(tmp_path, tmp_path / "between.png", start=2.1)  # only every other picture was kept
+    between = np.asarray(PIL.Image.open(tmp_path / "between.png"))
+    assert (
+        np.array_equal(between[:470], np.asarray(both)[:470]) and (between[470:496] != np.asarray(both)[470:496]).any()
+    )
     with pytest.raises(gridfuse.GridfuseError, match="no pictures of a camera 'rear'; it has front"):
         render(tmp_path, tmp_path / "rear.png", camera="rear")

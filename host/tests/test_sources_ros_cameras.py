@@ -69,6 +69,19 @@ def test_cameras_are_found_with_their_mounts_and_nearest_images(tmp_path, kind):
     assert [camera["images"] for camera in overview(tmp_path)["cameras"]] == [36] * 3
 
 
+@pytest.mark.parametrize(
+    ("kind", "compression"), [("bag", None), ("bag", "LZ4"), ("mcap", None), ("mcap", "STORAGE"), ("mcap", "MESSAGE")]
+)
+def test_large_images_come_out_of_their_chunks_whole(tmp_path, kind, compression):
+    bag, pictures = CameraBag(kind), np.random.default_rng(0).integers(0, 256, (12, 192, 256, 3), np.uint8)
+    bag.info("/cam/camera_info")
+    for n, pixels in enumerate(pictures):
+        fields = bag.header(n / 10, bag.frame), 192, 256, "rgb8", 0, 768, pixels.ravel()
+        bag.add("/cam/image", n / 10, "sensor_msgs/Image", *fields)
+    frames = list(open_source(bag.write(tmp_path, compression)).frames())
+    assert np.array_equal([frame.images["cam"].pixels() for frame in frames], pictures)
+
+
 def test_a_frame_that_is_not_optical_is_taken_as_the_cameras_body(tmp_path):
     bag = CameraBag("mcap", np.eye(4), "camera_link")
     bag.info("/camera_info")

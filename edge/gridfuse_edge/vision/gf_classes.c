@@ -171,13 +171,13 @@ static void class_of(const gf_track_evidence *track, gf_class *out) {
     out->id = track->id;
 }
 
-uint32_t gf_track_classes(const gf_evidence_book *book, const gf_sight *sight, gf_class *classes) {
+uint32_t gf_track_classes(gf_evidence_book *book, const gf_sight *sight, gf_class *classes) {
     uint32_t i, found = 0;
     for (i = 0; i < sight->object_count; i++) {
-        const gf_track_evidence *track = book->tracks + page_of(book, sight->objects[i].id);
-        if (track < book->tracks + book->count && !is_gone(track, sight->time_us) &&
-            track->crop.looks + track->patch.looks > 0)
-            class_of(track, &classes[found++]);
+        gf_track_evidence *track = book->tracks + page_of(book, sight->objects[i].id);
+        if (track == book->tracks + book->count || is_gone(track, sight->time_us)) continue;
+        track->present_us = sight->time_us;
+        if (track->crop.looks + track->patch.looks > 0) class_of(track, &classes[found++]);
     }
     return found;
 }

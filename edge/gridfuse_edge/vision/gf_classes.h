@@ -69,7 +69,8 @@ uint32_t gf_choose_looks(gf_evidence_book *book, const gf_sight *sight, gf_batch
 /* Takes the network's two outputs. */
 void gf_absorb(gf_evidence_book *book, const gf_batch *batch, const float *crop_logits, const float *patch_logits);
 
-/* The classes of those objects that have been looked at. Returns how many. */
-uint32_t gf_track_classes(const gf_evidence_book *book, const gf_sight *sight, gf_class *classes);
+/* The classes of those objects that have been looked at. Returns how many. Call it for every frame: it also notes
+ * that they are still there, so that they keep their evidence however long the network takes. */
+uint32_t gf_track_classes(gf_evidence_book *book, const gf_sight *sight, gf_class *classes);
 
 #endif

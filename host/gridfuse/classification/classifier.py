@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
@@ -70,9 +70,10 @@ class Classifier:
                 self._book.absorb(*self._evidence(looks))
         return self._book.labelled(scene)
 
-    def classify(self, crops: Iterable[Pixels]) -> NDArray[np.float32]:
+    def classify(self, crops: Iterable[ArrayLike]) -> NDArray[np.float32]:
         """The probabilities of `gridfuse.CLASSES` for pictures of one object each, with a margin of a tenth."""
-        return softmax(self.network.evidence([crop_input(crop, self.network.side) for crop in crops])[0])
+        inputs = [crop_input(np.asarray(crop), self.network.side) for crop in crops]
+        return softmax(self.network.evidence(inputs)[0])
 
     def close(self) -> None:
         if self._worker:

@@ -20,7 +20,10 @@ _OUTPUTS = ["crop_evidence", "patch_evidence"]
 class Network:
     def __init__(self, path: str | os.PathLike[str] | None = None, threads: int = 1) -> None:
         self.path = DEFAULT_MODEL if path is None else Path(path)
-        self._session = open_session(self.path, threads)
+        try:
+            self._session = open_session(self.path, threads)
+        except OSError as error:
+            raise GridfuseError(f"{self.path}: {error.strerror}") from None
         self.provider = provider_of(self._session)
         found = {put.name: put.shape[1:] for put in (*self._session.get_inputs(), *self._session.get_outputs())}
         side = (found.get("crops") or [None])[-1]

@@ -1,6 +1,12 @@
 """gridfuse classify, and gridfuse dataset"""
 
+# os.path keeps names as they were given, and does not raise for one that cannot be looked at.
+# ruff: noqa: PTH112, PTH113, PTH118, PTH207
+
+import glob
 import json
+import os
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +16,15 @@ from gridfuse_codegen.errors import GridfuseError
 
 from . import options
 
-_BATCH = 8
-
 Model = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A classifier from `gridfuse train classifier`. Default: built in.")
 ]
 
 
 def classify(
-    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Pictures of one road user each.")],
+    images: Annotated[
+        list[str], typer.Argument(metavar="IMAGE...", help="Pictures of one road user each, or folders.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each picture.")] = False,
     model: Model = None,
     threads: Annotated[int, typer.Option(min=1, metavar="N", help="Threads of the network.")] = 1,
@@ -26,22 +32,33 @@ def classify(
     """Say what is in pictures: pedestrian, crowd, car, truck, two_wheeler or misc."""
     from ..classification.classifier import Classifier
     from ..sinks.objects_jsonl import class_record
-    from ..sources.cameras.pictures import file_image
+    from ..sources.cameras.pictures import as_shown
 
     classifier, failed = Classifier(model=model, threads=threads), False
-    for start in range(0, len(images), _BATCH):
-        read = []
-        for name in images[start : start + _BATCH]:
-            try:
-                read.append((name, file_image(0.0, Path(name)).pixels()))
-            except GridfuseError as error:
-                typer.echo(f"error: {error}", err=True)
-                failed = True
-        for (name, _), row in zip(read, classifier.classify(pixels for _, pixels in read).tolist(), strict=True):
-            record = class_record(row)
-            typer.echo(json.dumps({"file": name} | record) if as_json else f"{name}: {record['class']} {max(row):.0%}")
+    classifier.network.evidence()  # a wrong model is not the fault of each picture
+    for name in chain.from_iterable(map(_files, images)):
+        try:
+            if os.path.isdir(name):
+                raise GridfuseError(f"{name}: is a folder with no pictures")
+            (row,) = classifier.classify([as_shown(Path(name))]).tolist()
+        except GridfuseError as error:
+            typer.echo(f"error: {error}", err=True)
+            failed = True
+            continue
+        record = class_record(row)
+        typer.echo(json.dumps({"file": name} | record) if as_json else f"{name}: {record['class']} {max(row):.0%}")
     if failed:
         raise typer.Exit(1)
+
+
+def _files(name: str) -> list[str]:
+    """The pictures under a folder, or of a pattern that no shell expanded; else the name itself."""
+    from ..sources.cameras.pictures import SUFFIXES
+
+    if os.path.isfile(name):
+        return [name]
+    found = glob.glob(os.path.join(glob.escape(name), "**") if os.path.isdir(name) else name, recursive=True)
+    return sorted(file for file in found if file.lower().endswith(SUFFIXES)) or [name]
 
 
 def dataset(

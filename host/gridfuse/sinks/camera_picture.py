@@ -19,7 +19,7 @@ MAX_HEIGHT = 496
 _LINE = 17
 
 
-def draw_camera(scene: Scene, camera: Camera) -> PIL.Image.Image:
+def draw_camera(scene: Scene, camera: Camera, age_s: float = 0.0) -> PIL.Image.Image:
     """As wide as the picture from above, and of one height for one camera. A scene with no image says so."""
     scale = min(WIDTH / camera.size[0], MAX_HEIGHT / camera.size[1])
     width, height = round(camera.size[0] * scale), 2 * math.ceil(camera.size[1] * scale / 2)  # films need even sides
@@ -46,4 +46,8 @@ def draw_camera(scene: Scene, camera: Camera) -> PIL.Image.Image:
         taken.append((x, x + length, y))
         draw.rectangle((x, y, x + length, y + _LINE - 1), colours.PANEL)
         draw.text((x + 2, y), text, "white", font)
+    if age_s:
+        text = f"{age_s:.2f} s earlier"
+        draw.rectangle((0, height - _LINE, draw.textlength(text, font) + 4, height), colours.PANEL)
+        draw.text((2, height - _LINE), text, "white", font)
     return picture

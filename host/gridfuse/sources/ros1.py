@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Collection, Iterator
-from io import SEEK_END, BytesIO
+from io import SEEK_END
 from pathlib import Path
 from typing import BinaryIO
 
 from .recording import Recording
-from .ros.storage import MAX_RECORD_BYTES, Damage, Message, Topic, decompressed, in_time_order
+from .ros.storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, decompressed, in_time_order
 from .unpacking import unpacked_head
 
 MAGIC = b"#ROSBAG V2.0\n"
@@ -19,7 +19,7 @@ Fields = dict[bytes, bytes]
 
 
 def _fields(header: bytes) -> Fields:
-    fields, place = {}, 0
+    fields, place, header = {}, 0, bytes(header)
     while place < len(header):
         (size,) = struct.unpack_from("<I", header, place)
         name, value = header[place + 4 : place + 4 + size].split(b"=", 1)
@@ -43,7 +43,7 @@ def _record(file: BinaryIO) -> Iterator[tuple[Fields, bytes]]:
     if fields[b"op"] == CHUNK:
         # A chunk that was never closed has size 0; if it is not compressed, its records follow as if on their own.
         content = decompressed(fields[b"compression"].decode(), data) if data else b""
-        inner = BytesIO(content)
+        inner = ChunkContent(content)
         while inner.tell() < len(content):
             yield from _record(inner)
     elif whole:

@@ -14,7 +14,7 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, ChunkIndex, Schema, Statistics
 
-from .storage import MAX_RECORD_BYTES, Damage, Message, Topic, decompressed, in_time_order
+from .storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, decompressed, in_time_order
 
 MAGIC_BYTES = 8
 _RECORD = struct.Struct("<BQ")
@@ -33,10 +33,12 @@ def _record(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     if opcode == Opcode.CHUNK:
         *_, crc, name_size = _CHUNK.unpack_from(data)
         name_end = _CHUNK.size + name_size
-        content = decompressed(data[_CHUNK.size : name_end].decode(), data[name_end + 8 :])
-        if crc and len(data) == size and zlib.crc32(content) != crc:
+        method, content, start = str(data[_CHUNK.size : name_end], "utf-8"), data, name_end + 8
+        if method:
+            content, start = decompressed(method, data[start:]), 0
+        if crc and len(data) == size and zlib.crc32(memoryview(content)[start:]) != crc:
             raise ValueError("wrong checksum")
-        inner = BytesIO(content)
+        inner = ChunkContent(content, start)
         while inner.tell() < len(content):
             yield from _record(inner)
     elif len(data) == size:
@@ -122,7 +124,7 @@ class McapFile:
                 raise Damage(f"reading stopped in the record at byte {place}") from None
 
     def in_file_order(self) -> Iterator[Message]:
-        return self._read(MAGIC_BYTES, everything=True)
+        return (Message(logged, topic, bytes(data)) for logged, topic, data in self._read(MAGIC_BYTES, everything=True))
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         if not self._chunks:

@@ -57,7 +57,7 @@ def ros1_decoder() -> Decoder:
 def ros2_decoder() -> Decoder:
     store = _with_velodyne(get_typestore(Stores.ROS2_HUMBLE), "builtin_interfaces/Time")
     return lambda kind, data: store.deserialize_cdr(
-        decompressed("zstd", data) if data.startswith(ZSTD_MAGIC) else data, _FULL_NAMES[kind]
+        decompressed("zstd", data) if data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else data, _FULL_NAMES[kind]
     )
 
 

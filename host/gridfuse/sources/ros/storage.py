@@ -5,11 +5,13 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from io import SEEK_CUR, BytesIO
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 MAX_RECORD_BYTES = 1 << 30
+_WORTH_A_VIEW_BYTES = 1 << 16
 
 
 class Message(NamedTuple):
@@ -17,6 +19,23 @@ class Message(NamedTuple):
     """Nanoseconds, on the recorder's clock."""
     topic: str
     data: bytes
+    """A large one may be a memoryview, as ChunkContent gives it."""
+
+
+class ChunkContent(BytesIO):
+    """Gives large blocks as views, since copying a bag's images takes longer than reading them."""
+
+    def __init__(self, content: bytes, start: int = 0) -> None:
+        super().__init__(content)
+        self._view = memoryview(content)
+        self.seek(start)
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < _WORTH_A_VIEW_BYTES:
+            return super().read(size)
+        block = self._view[self.tell() :][:size]
+        self.seek(len(block), SEEK_CUR)
+        return cast(bytes, block)
 
 
 @dataclass
