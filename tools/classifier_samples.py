@@ -2,10 +2,12 @@
 
 import cmath
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from gridfuse import Rig, Tracker
+from gridfuse.camera_model import object_boxes
 from gridfuse.classification import CLASSES
 from gridfuse.classification.inputs import patch_input
 from gridfuse.evaluation.kitti import LabelledDrive
@@ -14,6 +16,7 @@ from gridfuse.presets import load_preset
 from gridfuse.sim import Flaws, Ground, Simulation
 from gridfuse.sim.parade import busy_street, open_square
 from gridfuse.sim.stage import Stage
+from gridfuse.sources import open_source
 from gridfuse.training.classifier.samples import Sample
 
 CLASS_OF = {"car": "car", "van": "car", "lorry": "truck", "bus": "truck", "cyclist": "two_wheeler"}
@@ -36,7 +39,12 @@ MATCH_MARGIN, CROWD_MARGIN, GHOST_DISTANCE = 0.6, 0.25, 2.0
 
 
 def simulated_samples(seeds):
-    """A drive per seed and rig."""
+    for name, simulation in simulations(seeds):
+        yield from _samples(name, simulation.rig, labelled_frames(simulation), simulated=True)
+
+
+def simulations(seeds):
+    """A named drive per seed and rig."""
     for number, (preset, resolution, cells, changes) in enumerate(RIGS):
         table = load_preset(preset).to_dict()
         grid = {"resolution": resolution, "size": [cells, cells]}
@@ -49,13 +57,21 @@ def simulated_samples(seeds):
             else:
                 open_square(stage, min(25, 0.45 * resolution * cells))
             flaws = Flaws(range_noise=stage.between(0.01, 0.05), dropouts=stage.between(0.01, 0.15))
-            simulation = Simulation(rig, stage.drive(stage.between(0, math.tau)), flaws, seed)
-            yield from _samples(f"rig{number}-seed{seed}", rig, labelled_frames(simulation), simulated=True)
+            yield f"rig{number}-seed{seed}", Simulation(rig, stage.drive(stage.between(0, math.tau)), flaws, seed)
 
 
 def drive_samples(folder):
     drive = LabelledDrive(folder)
-    return _samples(drive.folder.name.removesuffix("_sync"), drive.rig, drive, simulated=False)
+    pictured = zip(drive, open_source(folder).frames(), strict=True)
+    frames = (
+        (replace(recorded, pose=frame.pose, images=_unposed(recorded)), truth) for (frame, truth), recorded in pictured
+    )
+    return _samples(drive.folder.name.removesuffix("_sync"), drive.rig, frames, simulated=False)
+
+
+def _unposed(frame):
+    """The labels follow other poses than the recording's own, so its images take their frame's."""
+    return {name: replace(image, pose=None) for name, image in frame.images.items()}
 
 
 def _samples(group, rig, frames, simulated):
@@ -64,24 +80,33 @@ def _samples(group, rig, frames, simulated):
         scene = tracker.step_frame(frame)
         if simulated and number % EVERY:
             continue
+        pictures = {} if number % EVERY else _pictures(rig, scene)
         looks = [
-            (
-                thing,
-                _class_of(thing, truth.labels, simulated),
-                (math.hypot(thing.vx, thing.vy), thing.length, thing.width),
-            )
-            for thing in scene.objects
+            (o, class_of(o, truth.labels, simulated), (math.hypot(o.vx, o.vy), o.length, o.width))
+            for o in scene.objects
         ]
         if simulated and number % (8 * EVERY) == 0:  # as labelled single scans are: centred, and with no track
             looks += [(label, CLASS_OF[label.kind], (-1, -1, -1)) for label in truth.labels if label.returns >= 5]
         for thing, name, motion in looks:
             patch = patch_input(scene.grid, thing.x, thing.y, thing.yaw)
             if name and patch[0].any():
-                label, motion = CLASSES.index(name), np.array(motion, np.float32)
-                yield Sample(f"{group}-{thing.id}-{number}", label, group, None, patch, motion, simulated)
+                inputs = pictures.get(thing.id), patch, np.array(motion, np.float32)
+                yield Sample(f"{group}-{thing.id}-{number}", CLASSES.index(name), group, *inputs, simulated)
 
 
-def _class_of(thing, labels, all_labelled):
+def _pictures(rig, scene):
+    """By track, a function that gives its crop."""
+    pictures = {}
+    for camera in (camera for camera in rig.cameras if camera.name in scene.images):
+        pixels = scene.images[camera.name].pixels()
+        for thing, box in object_boxes(camera, scene):
+            left, top, right, bottom = map(round, box)
+            if min(right - left, bottom - top) >= 8:
+                pictures[thing.id] = pixels[top:bottom, left:right].copy
+    return pictures
+
+
+def class_of(thing, labels, all_labelled):
     """None where it is unclear. A track far from every road user is misc, if all of them are labelled."""
     nearest = min(labels, key=lambda label: _outside(label, thing), default=None)
     distance = _outside(nearest, thing) if nearest else math.inf

@@ -53,14 +53,14 @@ def write_samples(folder, pictures=True, patches=True, seed=0, **extra):
 
 @pytest.fixture
 def trained(tmp_path, monkeypatch):
-    for name, small in (("CROP_SIDE", 32), ("CROP_BATCH", 8), ("PATCH_BATCH", 8)):
+    for name, small in (("CROP_SIDE", 32), ("CROP_BATCH", 8), ("PATCH_BATCH", 8), ("LEAST_PATCH_STEPS", 10)):
         monkeypatch.setattr(lessons, name, small)
     monkeypatch.setattr(recipe, "CROP_SIDE", 32)
     torch.manual_seed(0)
     backbone = tmp_path / "backbone.safetensors"
     save_file(ConvNext((16, 16, 16, 64), (1, 1, 1, 1)).state_dict(), backbone)
 
-    def run(data, name="model", epochs=16):
+    def run(data, name="model", epochs=8):
         out = tmp_path / f"{name}.onnx"
         command(train.app, "classifier", data, "--out", out, "--backbone", backbone, "--epochs", epochs, "--threads", 1)
         return out

@@ -52,6 +52,8 @@ class ConvNext(nn.Module):
     def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
         self.width = widths[-1]
+        self.imagenet_head = torch.zeros(1000, self.width)
+        """The published weights from the features to ImageNet's classes."""
         self.stem = nn.Sequential(nn.Conv2d(3, widths[0], 4, stride=4), ChannelNorm(widths[0]))
         self.stages = nn.Sequential()
         for index, (width, depth) in enumerate(zip(widths, depths, strict=True)):
@@ -85,6 +87,7 @@ def load(path: Path) -> ConvNext:
         network = ConvNext([len(stage[0]) for stage in gammas], [len(stage) for stage in gammas])
         # The smaller published models hold their linear layers as 1x1 convolutions.
         network.load_state_dict({k: weights[k].reshape(v.shape) for k, v in network.state_dict().items()})
+        network.imagenet_head = weights.get("head.fc.weight", network.imagenet_head)[:1000].reshape(1000, network.width)
     except (OSError, SafetensorError, LookupError, RuntimeError) as error:
         raise GridfuseError(f"{path}: not the safetensors weights of a timm ConvNeXt: {error}") from error
     return network

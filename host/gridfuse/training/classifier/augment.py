@@ -1,5 +1,7 @@
 """Random changes that make clean samples look like those of a run on another day."""
 
+from io import BytesIO
+
 import numpy as np
 from PIL import Image
 
@@ -7,7 +9,7 @@ from ...readings import Pixels
 from .samples import Floats
 
 LARGEST_SIDE = 128
-LOOSE_SHARE = 0.25
+LOOSE_SHARE, FAR_SHARE = 0.15, 0.35
 UNTRACKED_SHARE = 0.2
 
 
@@ -22,22 +24,22 @@ def vary_picture(picture: Pixels, random: np.random.Generator) -> Pixels:
     return _relight(_rescale(_reframe(picture, random), random), random)[:, :: random.choice((1, -1))]
 
 
-def side_by_side(first: Pixels, second: Pixels, shown: float, random: np.random.Generator) -> Pixels:
-    """Blends that share of the second picture's width onto the first's right edge. Two people make a crowd."""
+def side_by_side(first: Pixels, second: Pixels, random: np.random.Generator) -> Pixels:
+    """Blends the second picture into the first's right edge. Two people make a crowd."""
     height = len(first)
     width = max(round(second.shape[1] * height / len(second)), 1)
     second = np.asarray(Image.fromarray(second).resize((width, height), Image.Resampling.BICUBIC))
-    overlap = int(min(first.shape[1], width) * random.uniform(0.25, 0.55))
+    overlap = int(min(first.shape[1], width) * random.uniform(0.3, 0.8))
     start = first.shape[1] - overlap
-    fade = np.clip(np.linspace(-1, 2, overlap), 0, 1)[:, None]
+    fade = np.clip(np.linspace(-2, 3, overlap), 0, 1)[:, None]
     seam = (first[:, start:] * (1 - fade) + second[:, :overlap] * fade).astype(np.uint8)
-    return np.hstack([first[:, :start], seam, second[:, overlap : round(shown * width)]])
+    return np.hstack([first[:, :start], seam, second[:, overlap:]])
 
 
 def _reframe(picture: Pixels, random: np.random.Generator) -> Pixels:
     """Moves each edge. A tracked box is sometimes far off: too tall for a car, or on one side of it only."""
     height, width = picture.shape[:2]
-    least, most = (-0.2, 0.3) if random.random() < LOOSE_SHARE else (-0.08, 0.04)
+    least, most = (-0.2, 0.3) if random.random() < LOOSE_SHARE else (-0.07, 0.04)
     moves = np.trunc(random.uniform(least, most, (2, 2)) * [[height], [width]]).astype(int)
     (top, bottom), (left, right) = np.maximum(-moves, 0)
     kept = picture[top : height - bottom, left : width - right]
@@ -45,11 +47,15 @@ def _reframe(picture: Pixels, random: np.random.Generator) -> Pixels:
 
 
 def _rescale(picture: Pixels, random: np.random.Generator) -> Pixels:
-    """Stretches a little, and sometimes shrinks as distance would."""
+    """Stretches a little, and sometimes shrinks as distance would, with the marks that JPEG leaves on small things."""
     height, width = picture.shape[:2]
-    scale = min(1, random.uniform(22, 70) / height) if random.random() < 0.35 else 1
-    size = max(round(width * scale * random.uniform(0.88, 1.12)), 1), max(round(height * scale), 1)
-    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC))
+    scale = min(1, 20 * 3.5 ** random.random() / height) if random.random() < FAR_SHARE else 1
+    size = max(round(width * scale * random.uniform(0.92, 1.08)), 1), max(round(height * scale), 1)
+    image = Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC)
+    if scale == 1:
+        return np.asarray(image)
+    image.save(packed := BytesIO(), "JPEG", quality=int(random.integers(65, 96)))
+    return np.asarray(Image.open(packed))
 
 
 def _relight(picture: Pixels, random: np.random.Generator) -> Pixels:

@@ -8,6 +8,12 @@ from ..convnext import ConvNext
 
 CROP_SIDE = 96
 PADDING = 0.5
+# ImageNet's numbers for kinds of car, lorry, bus, tram and bicycle. It has seen far more lorries than any drive has.
+IMAGENET_KIN = {
+    "car": [436, 468, 511, 609, 656, 817],
+    "truck": [555, 569, 675, 779, 829, 864, 867, 874],
+    "two_wheeler": [444, 671],
+}
 
 
 class CropBranch(nn.Module):
@@ -15,7 +21,9 @@ class CropBranch(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.head = nn.Linear(backbone.width, len(CLASSES))
-        nn.init.zeros_(self.head.weight)
+        with torch.no_grad():
+            for row, name in zip(self.head.weight, CLASSES, strict=True):
+                row[:] = backbone.imagenet_head[IMAGENET_KIN[name]].mean(0) if name in IMAGENET_KIN else 0
 
     def forward(self, crops: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(_evenly_lit(crops)))

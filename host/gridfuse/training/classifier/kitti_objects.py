@@ -1,6 +1,7 @@
 """Objects cut from the KITTI object benchmark: objects.csv, crops.zip and, for some, lidar_patches.npz."""
 
 import csv
+import itertools
 import zipfile
 from collections.abc import Mapping
 from functools import partial
@@ -21,24 +22,28 @@ from .samples import Floats, Sample
 
 TABLE = "objects.csv"
 _COLUMNS = ("id", "label", "split", "drive", "file")
+_BACKGROUND_STEP = 4  # all of them would swamp the real misc, and make anything dark or blurred misc
 _WIDE_GRID = {"resolution": 0.2, "size": [896, 896]}
 
 
 def read_objects(folder: Path, training: bool) -> list[Sample]:
-    """The split named train, where background counts as misc; or else every other split, without background."""
+    """The split named train, where some background counts as misc; or else every other split, without background."""
     table = folder / TABLE
     rows = csv.DictReader((line for _, line in numbered_lines(table)), restval="")
     if missing := [column for column in _COLUMNS if column not in (rows.fieldnames or ())]:
         raise GridfuseError(f"{table}: its first row must name columns, separated by commas; it lacks {missing[0]}")
     labels = {name: number for number, name in enumerate(CLASSES)} | {"background": CLASSES.index("misc")}
     fuser = Fuser(Rig.from_dict(load_preset("kitti").to_dict() | {"grid": _WIDE_GRID}))
+    backgrounds = itertools.count()
     samples, place = [], f"{folder}"
     try:
         clouds = dict(np.load(scans)) if (scans := folder / "lidar_patches.npz").exists() else {}
         with zipfile.ZipFile(folder / "crops.zip") as crops:
             for row in rows:
                 place, label = f"{table}: object {row['id']}", row["label"].lower()
-                if (row["split"].lower() == "train") != training or (label == "background" and not training):
+                if (row["split"].lower() == "train") != training:
+                    continue
+                if label == "background" and (not training or next(backgrounds) % _BACKGROUND_STEP):
                     continue
                 picture = partial(unpacked, crops.read(row["file"]), place)
                 patch = _patch(fuser, clouds[row["id"]], row) if row["id"] in clouds else None

@@ -19,10 +19,11 @@ from .branches import CROP_SIDE, CropBranch, PatchBranch
 from .samples import Sample
 
 CROP_BATCH, PATCH_BATCH = 32, 128
-BACKBONE_RATE, RATE_DECAY, HEAD_RATE, PATCH_RATE = 4e-4, 0.85, 1e-3, 3e-3
-LEAST_STEPS_PER_EPOCH = 5
-MADE_CROWDS, MADE_NEIGHBOURS = 0.35, 0.1
-PEDESTRIAN, CROWD = CLASSES.index("pedestrian"), CLASSES.index("crowd")
+BACKBONE_RATE, RATE_DECAY, HEAD_RATE, PATCH_RATE = 3e-4, 0.88, 5e-4, 3e-3
+LEAST_CROP_STEPS, LEAST_PATCH_STEPS = 10, 40  # in an epoch, however few the samples
+MADE_CROWDS = 0.35
+MISC_ODDS = 0.35  # from above, a person and a pram look alike, and people are far commoner
+PEDESTRIAN, CROWD, MISC = map(CLASSES.index, ("pedestrian", "crowd", "misc"))
 
 
 def train_crops(
@@ -36,19 +37,16 @@ def train_crops(
     for depth, layer in enumerate(reversed(backbone.layers())):
         groups.append({"params": layer.parameters(), "lr": BACKBONE_RATE * RATE_DECAY**depth})
     pictures, labels = [shrunk(sample.picture()) for sample in samples if sample.picture], labels_of(samples)
-    chances = _chances(samples, evenness=0.3)
+    chances = _chances(samples, evenness=0.4)
     # Without the processor's own bfloat16, that type is far slower than float32.
     halved = torch.cpu._is_avx512_bf16_supported()
 
     walkers = [pictures[n] for n, sample in enumerate(samples) if sample.label == PEDESTRIAN]
 
     def drawn(number: int) -> Pixels:
-        label, luck = samples[number].label, random.random()
-        if walkers and label == CROWD and luck < MADE_CROWDS:
+        if walkers and samples[number].label == CROWD and random.random() < MADE_CROWDS:
             first, second = (walkers[n] for n in random.integers(len(walkers), size=2))
-            return side_by_side(first, second, 1, random)
-        if label == PEDESTRIAN and luck < MADE_NEIGHBOURS:  # or the seam alone would give a crowd away
-            return side_by_side(pictures[number], walkers[random.integers(len(walkers))], 0.45, random)
+            return side_by_side(first, second, random)
         return pictures[number]
 
     def loss() -> Tensor:
@@ -58,7 +56,7 @@ def train_crops(
             logits = branch(torch.from_numpy(crops).contiguous(memory_format=torch.channels_last))
         return functional.cross_entropy(logits.float(), labels[chosen], label_smoothing=0.05)
 
-    fit(branch, groups, loss, epochs * max(len(samples) // CROP_BATCH, LEAST_STEPS_PER_EPOCH), progress)
+    fit(branch, groups, loss, epochs * max(len(samples) // CROP_BATCH, LEAST_CROP_STEPS), progress)
     return branch
 
 
@@ -69,13 +67,15 @@ def train_patches(
     patches, motions = (tensor.numpy() for tensor in patches_of(samples))
     # The crop branch already holds the classes' frequencies, and the sum must not count them twice.
     labels, chances = labels_of(samples), _chances(samples, evenness=0.8)
+    chances[labels.numpy() == MISC] *= MISC_ODDS
+    chances /= chances.sum()
 
     def loss() -> Tensor:
         chosen = random.choice(len(samples), PATCH_BATCH, p=chances)
         varied = vary_patches(patches[chosen], motions[chosen], random)
         return functional.cross_entropy(branch(*map(torch.from_numpy, varied)), labels[chosen], label_smoothing=0.03)
 
-    steps = epochs * max(len(samples) // PATCH_BATCH, LEAST_STEPS_PER_EPOCH)
+    steps = epochs * max(len(samples) // PATCH_BATCH, LEAST_PATCH_STEPS)
     fit(branch, [{"params": branch.parameters(), "lr": PATCH_RATE}], loss, steps, progress)
     return branch
 
