@@ -1,7 +1,8 @@
 """Compares the CUDA back end with the processor on this machine's GPU: the bytes of every result, and the times.
 
 With --out it only writes a folder in which `make` does the same, for a machine that has no more than a C compiler and
-NVIDIA's driver. The frames are simulated; where GRIDFUSE_DATA is set, a real drive is added.
+NVIDIA's driver. The frames are simulated; where GRIDFUSE_DATA is set, a real drive is added. THREADS and
+ROUNDS in the environment set the processor's threads and how often the frames are replayed for timing.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from gridfuse_codegen.plan import make_plan
 DRIVE = "lidar/kitti-raw-0005/2011_09_26/2011_09_26_drive_0005_sync"
 VERDICT = "The bytes are the same. The target for the large case on a data-centre GPU is 1.5 ms a frame."
 MAKEFILE = """\
-THREADS ?= 4
+THREADS ?= $(shell nproc)
 ROUNDS ?= 10
 CFLAGS ?= -O3 -march=native
 CASES = {cases}
@@ -122,7 +123,6 @@ def write_folder(out, cases):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, help="a new folder")
-    parser.add_argument("--threads", type=int, default=min(os.cpu_count() or 1, 4), help="of the processor")
     arguments = parser.parse_args()
     if arguments.out and arguments.out.exists():
         sys.exit(f"{arguments.out}: exists already; --out needs a new folder")
@@ -134,8 +134,8 @@ def main():
     for case in cases:  # one at a time, so that a machine with no GPU hears so early
         with tempfile.TemporaryDirectory() as folder:
             write_folder(Path(folder), {case.__name__: case()})
-            settings = [f"CC={shlex.join(compiler.command())}", f"THREADS={arguments.threads}"]
-            if subprocess.run(["make", "--silent", "-C", folder, *settings, "compare"]).returncode:
+            setting = f"CC={shlex.join(compiler.command())}"
+            if subprocess.run(["make", "--silent", "-C", folder, setting, "compare"]).returncode:
                 sys.exit("gpu-check FAILED")
     print(VERDICT)
 

@@ -14,12 +14,15 @@ from edge.tests.builds import COMPILERS, WARNINGS, need, run, write_sources
 from edge.tests.ray_casts import rig_of, sensor
 from edge.tests.stand_in_gpu import StandIn, ptx_of
 from edge.tests.test_sanitizers import EXTREMES, hostile_frames
+from gridfuse.edge_data import EdgeFrame, EdgeScan
 from gridfuse.links import open_link
 from gridfuse.links.child import ChildStream
 from gridfuse.links.client import WireLink
 from gridfuse.links.local import LocalLink
 from gridfuse.links.process import PlainChannel
 from gridfuse.links.qemu_user import qemu_user
+from gridfuse.session import Session
+from gridfuse_codegen import records
 from gridfuse_codegen.board import load_board
 from gridfuse_codegen.plan import make_plan
 from gridfuse_codegen.program import program
@@ -124,17 +127,19 @@ def test_gpu_check_passes_on_extreme_rigs_and_hostile_input(stand_in, name, tmp_
     assert done.returncode and b"DIFFER in the predicted occupancy" in done.stderr
 
 
-def test_a_fuser_without_a_tracker(stand_in):
-    rig = rig_of(
-        sensor(layers=9, beams=360, elevation_deg=np.linspace(-4, 0, 9).tolist()), resolution=0.25, size=(96, 80)
-    )
+def test_a_rig_without_a_tracker_and_a_scan_of_many_layers(stand_in):
+    rig = rig_of(sensor(layers=9, beams=360), resolution=0.25, size=(96, 80))
     stand_in.offer(plan_for(rig))
     random = np.random.default_rng(0)
-    scan = gridfuse.Scan(random.uniform(4, 9, (9, 360)), -np.pi, np.pi / 180)
-    fusers = [gridfuse.Fuser(rig, device=device) for device in ("cpu", "cuda")]
-    for reading in (scan, random.uniform(-9, 9, (3000, 3)) * (1, 1, 0.2)):
-        expected, found = (fuser.fuse({"lidar": reading}).index for fuser in fusers)
-        assert (expected < 0).any() and np.array_equal(found, expected)
+    readings = {"lidar": random.uniform(-9, 9, (3000, 3)) * (1, 1, 0.2)}
+    expected, found = (gridfuse.Fuser(rig, device=device).fuse(readings).index for device in ("cpu", "cuda"))
+    assert (expected < 0).any() and np.array_equal(found, expected)
+
+    frame = Session(rig).encode(gridfuse.Frame(readings, 0.0))[0]
+    beams = random.integers(1000, 6000, 9 * 360) | random.choice([0, 0x4000, 0x8000], 9 * 360, p=[0.1, 0.85, 0.05])
+    scan = EdgeScan(0, frame.readings[0].pose, records.SCAN.codec.pack(0, 2**64 // 360, 9, 360), beams.astype("u2"))
+    (result,) = assert_same(open_link("cuda", rig), rig, [EdgeFrame(frame.header, (scan,))])
+    assert len(np.unique(result.index)) == 6  # unknown, hit, and four levels of free
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,10 @@ GF_INLINE int is_in(const gf_cell_range *range, const gf_occupied *cell) {
 /* All that an occupied cell can work out without the others. */
 GF_KERNEL(weigh_occupied) {
     gf_tracker *tracker = &gpu->tracker;
+    GF_SHARED(claim, claims, GF_MAX_OBJECTS);
+    for (uint32_t n = GF_THREAD; n < tracker->confirmed_count; n += GF_BLOCK_THREADS)
+        claims[n] = claim_of(&tracker->tracks[tracker->confirmed[n]]);
+    gf_barrier();
     GF_EACH_ITEM(k, tracker->occupied_count) {
         gf_occupied cell = tracker->occupied[k + 1];
         cell.first_arrival = landed_before(gpu, k + 1);
@@ -66,8 +70,7 @@ GF_KERNEL(weigh_occupied) {
         poll_cell(tracker, &tracker->particles[tracker->current], &cell);
         weigh_cell(tracker, &cell, gpu->grid[gf_index_of(&cell)], old_snapshots_of(tracker));
         for (uint32_t n = 0; n < tracker->confirmed_count; n++) {
-            const claim its = claim_of(&tracker->tracks[tracker->confirmed[n]]);
-            if (is_in(&its.range, &cell)) claim_cell(tracker, tracker->confirmed[n], &its, &cell);
+            if (is_in(&claims[n].range, &cell)) claim_cell(tracker, tracker->confirmed[n], &claims[n], &cell);
         }
         if (may_connect(&cell)) cell.segment = (uint16_t)(k + 1);
         tracker->occupied[k + 1] = cell;
