@@ -16,6 +16,7 @@ from .camera_tables import completed
 from .errors import GridfuseError
 from .mount import Degrees, Metres, mount_of
 from .settings import ANY_CASE, Settings, read_table, validate
+from .v2x_settings import V2xSettings
 from .wiring import Wiring
 
 MAX_SENSORS = 64
@@ -155,6 +156,7 @@ class Rig(Settings):
     tracker: TrackerSettings = Field(default_factory=lambda: TrackerSettings.model_validate({}))
     wiring: Wiring = Field(default_factory=lambda: Wiring.model_validate({}))
     can: CanSettings = Field(default_factory=lambda: CanSettings.model_validate({}))
+    v2x: V2xSettings | None = Field(None, examples=["a [v2x] table"])
 
     @model_validator(mode="after")
     def _consistent(self) -> Rig:
@@ -196,8 +198,8 @@ class Rig(Settings):
 
     @property
     def digest(self) -> int:
-        """A 64-bit hash of every setting but cameras and where live sensors are plugged in, for the handshake."""
-        settings = self.model_dump_json(exclude={"sensors": {"__all__": {"source"}}, "cameras": True})
+        """A 64-bit hash of every setting but cameras, V2X and where live sensors are plugged in, for the handshake."""
+        settings = self.model_dump_json(exclude={"sensors": {"__all__": {"source"}}, "cameras": True, "v2x": True})
         return int.from_bytes(hashlib.sha256(settings.encode()).digest()[:8], "big")
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,17 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Remote:
+    """Where an object that came over V2X is from."""
+
+    station: int
+    kind: Literal["object", "vehicle", "cone"]
+    """Something that the station tracks, the station itself, or its roadworks warning."""
+    delay: float
+    """Seconds since the station measured it. Its position has been moved on by as much."""
+
+
+@dataclass(frozen=True)
 class TrackedObject:
     """A moving thing in the world frame, in SI units. (x, y) is the centre of its box."""
 
@@ -54,6 +65,8 @@ class TrackedObject:
     velocity_covariance: Covariance
     probabilities: tuple[float, ...] = ()
     """Of each of `gridfuse.CLASSES`; empty until it has been classified."""
+    remote: Remote | None = None
+    """None for what the rig's own sensors track."""
 
     @property
     def class_name(self) -> str | None:

@@ -44,6 +44,14 @@ _CAMERA_COMMENTS = _COMMENTS | {
     "source": "a video, a folder of pictures, v4l2:DEVICE or rtsp://...",
     "time_offset": "seconds to add to its images' times",
 }
+_V2X_COMMENTS = {
+    "send": "the radio's address",
+    "listen": "where the radio delivers; a port alone is on loopback",
+    "position": "surveyed latitude and longitude",
+    "heading_deg": "of the x axis, clockwise from true north",
+    "gps": "a serial port or a log with NMEA",
+    "antenna": "x and y of the GPS antenna on the vehicle",
+}
 
 
 def rig_text(rig: Rig) -> str:
@@ -59,7 +67,7 @@ def rig_text(rig: Rig) -> str:
 
 
 def _table(heading: str, table: Mapping[str, Any], given: Mapping[str, Any]) -> str:
-    lines, comments = [heading], _CAMERA_COMMENTS if heading == "[[camera]]" else _COMMENTS
+    lines, comments = [heading], {"[[camera]]": _CAMERA_COMMENTS, "[v2x]": _V2X_COMMENTS}.get(heading, _COMMENTS)
     for key in sorted(table, key=lambda key: key not in given):
         # JSON's numbers, lists and strings are TOML's too, but for the one control character that JSON allows.
         value = json.dumps(table[key], ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -21,7 +21,9 @@ def class_record(probabilities: Sequence[float]) -> dict[str, Any]:
 
 
 def object_record(thing: TrackedObject) -> dict[str, Any]:
-    return vars(thing) | class_record(thing.probabilities)
+    record = vars(thing) | class_record(thing.probabilities)
+    remote = record.pop("remote")
+    return record | {"remote": vars(remote)} if remote else record
 
 
 def risk_record(risk: Risk | None) -> dict[str, Any] | None:
