@@ -3,18 +3,20 @@
 import platform
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import gridfuse_boards
 
 from .errors import GridfuseError
-from .settings import Settings, read_table, read_text, validate
+from .settings import ANY_CASE, Settings, read_table, read_text, validate
 from .wiring import Wiring
 
 _BUILT_IN = Path(gridfuse_boards.__file__).parent
-_CORTEX_M = {"target": "thumb-freestanding-eabi", "vectors": False, "clouds": False}
+_SMALL = {"vectors": False, "clouds": False}
+_DEFAULTS: dict[str, dict[str, Any]] = {"linux": {}, "cortex-m": _SMALL | {"target": "thumb-freestanding-eabi"}}
+Options = TypeVar("Options", bound=Settings)
 Address = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
@@ -65,6 +67,10 @@ class Firmware(Settings):
 class Board(Settings):
     name: str = Field(pattern=r"^[A-Za-z0-9_.-]{1,31}$")
     description: str
+    kind: Annotated[Literal["linux", "cortex-m", "fpga", "hls", "manycore", "micropython"], ANY_CASE]
+    """Left out, it is cortex-m where there is a [firmware] table, and linux elsewhere."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Settings that only its kind knows: see `options_as`."""
     target: str | None = None
     """zig's name for the target; None is this machine."""
     cpu_flags: tuple[str, ...] = ()
@@ -82,6 +88,20 @@ class Board(Settings):
     """Whether the tracker's masses are an object of their own, for another bank of RAM."""
     wiring: Wiring = Field(default_factory=lambda: Wiring.model_validate({}))
     firmware: Firmware | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_kind(cls, table: Any) -> Any:
+        given = {str(key).lower(): value for key, value in table.items()}
+        usual = "cortex-m" if given.get("firmware") is not None else "linux"
+        kind = str(given.get("kind", usual)).lower()
+        if kind != usual and "cortex-m" in (kind, usual):
+            raise ValueError('a [firmware] table and kind = "cortex-m" go together')
+        defaults = {"kind": kind} | _DEFAULTS.get(kind, _SMALL)
+        return {key: value for key, value in defaults.items() if key not in given} | table
+
+    def options_as(self, model: type[Options]) -> Options:
+        return validate(model, self.options, f"the board {self.name}, under [options]")
 
     @property
     def architecture(self) -> str:
@@ -111,9 +131,7 @@ def load_board(name: str) -> Board:
                 "or give a folder that holds a board.toml"
             )
     label = re.sub(r"[^A-Za-z0-9_.-]", "_", folder.resolve().name)[:31]
-    table = _read_folder(folder)
-    defaults = {"name": label} | (_CORTEX_M if "firmware" in table else {})
-    return validate(Board, defaults | table, str(folder / "board.toml"))
+    return validate(Board, {"name": label} | _read_folder(folder), str(folder / "board.toml"))
 
 
 def _read_folder(folder: Path) -> dict[str, Any]:

@@ -5,20 +5,17 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import sources
 from .board import Board
-from .budget import Budget, measure
 from .errors import GridfuseError
-from .program import known_answer
+from .kinds import Report, kind_of
 from .rig import Rig
 
 MANIFEST = "gridfuse.sha256"
 """What was generated, in the format of sha256sum. It tells our untouched files from the user's."""
 
 
-def generate(rig: Rig, board: Board, out: Path, prefix: str = "gf") -> Budget:
-    budget = measure(rig, board)
-    texts = sources.render(budget.plan, known_answer(budget.plan), prefix, budget.layout)
+def generate(rig: Rig, board: Board, out: Path, prefix: str = "gf") -> Report:
+    budget, texts = kind_of(board).generate(rig, board, prefix)
     files = {name: text.encode() for name, text in texts.items()}
     try:
         _replace_generated(out, files | {"budget.txt": f"{budget}\n".encode()})

@@ -66,7 +66,11 @@ def deploy(remote: Remote, board: Board, services: Iterable[Service]) -> Install
 
 def _check_machine(machine: str, board: Board, remote: Remote) -> None:
     if (found := architecture_of(machine)) != board.architecture:
-        fitting = [each.name for each in map(load_board, board_names()) if each.target and each.architecture == found]
+        fitting = [
+            each.name
+            for each in map(load_board, board_names())
+            if each.kind == "linux" and each.target and each.architecture == found
+        ]
         raise GridfuseError(
             f"the board {board.name} is {board.architecture}, but {remote.host} is {machine}, so nothing was installed"
             + (f"; --board may be {' or '.join(fitting)}" if fitting else "")

@@ -20,7 +20,7 @@ class MismatchError(GridfuseError):
         self.difference, self.board, self.link = difference, board, link
         if link:
             command = f"gridfuse flash {rig} --board {board or 'BOARD'} --link {link}"
-        elif board in board_names() and not load_board(board).firmware:
+        elif board in board_names() and load_board(board).kind in ("linux", "hls"):
             command = f"gridfuse build {rig} --board {board} --out edge"
         else:
             command = f"gridfuse flash {rig} --board {board or 'BOARD'}"
