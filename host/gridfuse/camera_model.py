@@ -19,11 +19,53 @@ from .results import Scene, TrackedObject
 from .sources.transforms import inverse
 
 _PAST_THE_CORNER = 3  # so that an object which is partly out of the picture still has a box
+_NEWTON_STEPS, _LONGEST_STEP, _CLOSE_ENOUGH = 16, 0.25, 0.01  # a count, radians and pixels
 
 
-def project(camera: Camera, points: ArrayLike) -> NDArray[np.float32]:
-    """The pixels (column, row) of N×3 points in the vehicle's frame. NaN is behind the camera or far beside it."""
-    return _pixels(_record(camera, inverse(np.array(camera.mount)), _widest_cosine(camera)), points)
+def project(
+    camera: Camera, points: ArrayLike, to_vehicle: Pose | None = None, size: tuple[int, int] | None = None
+) -> NDArray[np.float32]:
+    """The pixels (column, row) of N×3 points in the vehicle's frame. NaN is behind the camera or far beside it.
+
+    `to_vehicle` is for points in another frame, and `size` for a scaled image.
+    """
+    to_camera = inverse(np.array(camera.mount))
+    to_camera = to_camera if to_vehicle is None else to_camera @ to_vehicle
+    return _pixels(_record(camera, to_camera, _widest_cosine(camera), size=size), points)
+
+
+@functools.lru_cache(maxsize=8)
+def pixel_rays(camera: Camera, size: tuple[int, int] | None = None) -> NDArray[np.float64]:
+    """[row, column, xyz]: the unit direction in which each pixel looks, in the vehicle's frame. Read-only.
+
+    It is `project` undone by Newton's method, and NaN where the lens forms no image.
+    """
+    width, height = size = size or camera.size
+    view = _record(camera, np.eye(4), _widest_cosine(camera), size=size)
+    goals = np.add.outer(1j * np.arange(height), np.arange(width)).ravel()
+
+    def rays_at(angles: NDArray[np.complex128]) -> NDArray[np.float64]:
+        """An angle's size is how far the ray is off the axis, and it points right and down as in the image."""
+        aside = -angles * np.sinc(np.abs(angles) / np.pi)
+        return np.column_stack([np.cos(np.abs(angles)), aside.real, aside.imag])
+
+    def seen_at(angles: NDArray[np.complex128]) -> NDArray[np.complex128]:
+        return _pixels(view, rays_at(angles)).view(np.complex64).ravel().astype(complex)
+
+    angles, unsettled = np.zeros_like(goals), np.arange(len(goals))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for _ in range(_NEWTON_STEPS):
+            seen = seen_at(angles[unsettled])
+            missing = ~(np.abs(goals[unsettled] - seen) < _CLOSE_ENOUGH)
+            unsettled, seen = unsettled[missing], seen[missing]
+            right, down = ((seen_at(angles[unsettled] + nudge) - seen) / abs(nudge) for nudge in (1e-3, 1e-3j))
+            miss = (goals[unsettled] - seen).conj()
+            step = ((miss * down).imag - 1j * (miss * right).imag) / (right.conj() * down).imag
+            angles[unsettled] += step / np.maximum(np.abs(step) / _LONGEST_STEP, 1)
+    angles[unsettled] = np.nan
+    rays = (rays_at(angles) @ np.array(camera.mount)[:3, :3].T).reshape(height, width, 3)
+    rays.flags.writeable = False
+    return rays
 
 
 def view_of(

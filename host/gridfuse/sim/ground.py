@@ -41,7 +41,7 @@ class Ground:
     def height(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
         x, y = np.asarray(x, float), np.asarray(y, float)
         along_x, along_y, phases, amplitudes = self._waves
-        waves = np.sin(x[..., None] * along_x + y[..., None] * along_y + phases) @ amplitudes
+        waves = np.sin(x[..., None] * along_x + y[..., None] * along_y + phases) @ amplitudes if self.unevenness else 0
         knots, levels = zip(*self.profile, strict=True)
         return np.asarray(self.slope[0] * x + self.slope[1] * y + np.interp(x, knots, levels) + waves)
 

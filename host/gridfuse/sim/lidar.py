@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from gridfuse_codegen.rig import Sensor
 
 from ..readings import Pose, Reading, Scan
+from .paint import Bytes, Label
 from .raycast import NO_BODY, Floats
 from .rays import RayCaster
-from .world import Snapshot
+from .world import Snapshot, World
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Sweep:
     """For each return from a body, that body's number."""
     heights: Floats
     """And the return's z in the world."""
+    labels: Callable[[World], Bytes]
+    """The class of each of a cloud's points, or of each of a scan's ranges."""
 
 
 def elevations_of(sensor: Sensor) -> Floats:
@@ -89,7 +92,14 @@ class Lidar:
             reading = Scan(rows.astype(np.float32), float(bearings[0]), self._step, *self.sensor.range)
         else:
             reading = (rays.reshape(-1, 3).compress(returned.ravel(), 0) * ranges[returned, None]).astype(np.float32)
-        return Sweep(reading, bodies[on_body], heights)
+
+        def labels(world: World) -> Bytes:
+            ends = origins[returned.nonzero()[1]] + directions[returned] * ranges[returned, None]
+            every = np.full(ranges.shape, Label.NOTHING, np.uint8)
+            every[returned] = world.labels_at(ends[:, 0], ends[:, 1], bodies[returned])
+            return every.reshape(np.shape(reading.ranges)) if isinstance(reading, Scan) else every[returned]
+
+        return Sweep(reading, bodies[on_body], heights, labels)
 
     def _in_world(self, rays: Floats, pose_after: Callable[[float], Pose]) -> tuple[Floats, Floats]:
         first, last = float(self._delays[0]), float(self._delays[-1])

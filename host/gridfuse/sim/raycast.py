@@ -20,16 +20,16 @@ _SECTORS = 720
 _SHORTEST_STEP = 0.5
 
 
-def _compiled(function: Function) -> Function:
+def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
-@_compiled
+@compiled
 def _dot(row: Floats, vector: Vector) -> float:
     return float(row[0] * vector[0] + row[1] * vector[1] + row[2] * vector[2])
 
 
-@_compiled
+@compiled
 def _within_slab(start: float, step: float, enter: float, leave: float) -> tuple[float, float]:
     if step == 0:
         return (enter, leave) if abs(start) <= 1 else (math.inf, -math.inf)
@@ -37,8 +37,8 @@ def _within_slab(start: float, step: float, enter: float, leave: float) -> tuple
     return max(enter, min(one, other)), min(leave, max(one, other))
 
 
-@_compiled
-def _range_to_solid(solid: Any, origin: Vector, direction: Vector, delay: float) -> float:
+@compiled
+def range_to_solid(solid: Any, origin: Vector, direction: Vector, delay: float) -> float:
     centre, velocity, axes, half = solid["centre"], solid["velocity"], solid["axes"], solid["half_size"]
     offset = (
         origin[0] - centre[0] - velocity[0] * delay,
@@ -67,7 +67,7 @@ def _range_to_solid(solid: Any, origin: Vector, direction: Vector, delay: float)
     return enter if enter <= leave else math.inf
 
 
-@_compiled
+@compiled
 def _clearance(heights: Floats, origin: Vector, direction: Vector, distance: float) -> float:
     """The height of a point on the ray above the ground. The origin is in the frame of `heights`."""
     x, y = origin[0] + distance * direction[0], origin[1] + distance * direction[1]
@@ -78,7 +78,7 @@ def _clearance(heights: Floats, origin: Vector, direction: Vector, distance: flo
     return float(origin[2] + distance * direction[2] - near * (1 - v) - far * v)
 
 
-@_compiled
+@compiled
 def _range_to_ground(heights: Floats, steepest: float, origin: Vector, direction: Vector, limit: float) -> float:
     closing = steepest - direction[2]  # no ground can near the ray faster than this
     near, near_gap = 0.0, _clearance(heights, origin, direction, 0.0)
@@ -101,12 +101,12 @@ def _range_to_ground(heights: Floats, steepest: float, origin: Vector, direction
     return math.inf
 
 
-@_compiled
+@compiled
 def _sector(bearing: float) -> int:
     return math.floor(bearing * (_SECTORS / math.tau))
 
 
-@_compiled
+@compiled
 def cast_rays(
     origins: Floats,
     directions: Floats,
@@ -147,7 +147,7 @@ def cast_rays(
                 number = members[sector, member]
                 if nearest[number] > best:
                     break
-                distance = _range_to_solid(solids[number], origin, direction, delays[beam])
+                distance = range_to_solid(solids[number], origin, direction, delays[beam])
                 if distance < best:
                     best, body = distance, solids[number]["body"]
             distance = _range_to_ground(heights, steepest, over_ground, direction, best)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
 from gridfuse_codegen.rig import Rig
 
-from ..readings import Frame, Pose
+from ..readings import Frame, Image, Pose
 from ..sources.transforms import from_rpy
-from .lidar import Flaws, Lidar
+from .camera import SimulatedCamera, View
+from .lidar import Flaws, Lidar, Sweep
 from .motion import Still, Trajectory
+from .paint import Bytes
 from .raycast import Floats
 from .world import Placement, World
 
@@ -66,6 +69,15 @@ class TrueObject:
 class Moment:
     frame: Frame
     objects: tuple[TrueObject, ...]
+    views: Mapping[str, View] = field(default_factory=dict)
+    """The truth behind `frame.images`."""
+    _sweeps: Mapping[str, Sweep] = field(default_factory=dict)
+    _world: World = field(default_factory=World)
+
+    @cached_property
+    def labels(self) -> dict[str, Bytes]:
+        """By sensor: the class of each of a cloud's points, or of each of a scan's ranges."""
+        return {name: sweep.labels(self._world) for name, sweep in self._sweeps.items()}
 
 
 class Simulation:
@@ -75,6 +87,7 @@ class Simulation:
         self.rig, self.drive, self.flaws, self.seed = rig, drive, flaws or Flaws(), seed
         self.notes: list[str] = []
         self._lidars = [Lidar(sensor, self.flaws) for sensor in rig.sensors]
+        self._cameras = [SimulatedCamera(camera) for camera in rig.cameras]
         self._turn = from_rpy((0, 0, 0), yaw=drive.heading)
         self._rate = max(sensor.rate_hz for sensor in rig.sensors)
         count = max(round(drive.duration * self._rate), 1)
@@ -106,9 +119,15 @@ class Simulation:
         bodies = np.concatenate([sweep.bodies for sweep in sweeps.values()])
         heights = np.concatenate([sweep.heights for sweep in sweeps.values()])
         readings = {name: sweep.reading for name, sweep in sweeps.items()}
+        pose, noise = self.drive.vehicle_pose(time), int(random.integers(1 << 31))
+        views = {each.camera.name: each.view(self.drive.world, pose, time, noise) for each in self._cameras}
+        images = {name: Image(time, partial(getattr, view, "pixels")) for name, view in views.items()}
         return Moment(
-            Frame(readings, time, self._turn @ self.drive.vehicle_pose(time)),
+            Frame(readings, time, self._turn @ pose, images=images),
             tuple(self._truth(placed, heights[bodies == placed.number]) for placed in snapshot.labelled),
+            views,
+            sweeps,
+            self.drive.world,
         )
 
     def _truth(self, placed: Placement, heights: Floats) -> TrueObject:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import models
 from .ground import Ground
 from .motion import Still, Trajectory
+from .paint import Paint, Strips
 from .simulation import Drive
 from .world import Body, Model, World
 
@@ -24,6 +25,7 @@ class Stage:
         self.random, self.duration = random, duration
         self.parameters: dict[str, float] = {}
         self.ground = Ground()
+        self.paint: Paint = Strips()
         self.vehicle: Trajectory = Still()
         self.pitching = 0.0
         self.bodies: list[Body] = []
@@ -63,7 +65,7 @@ class Stage:
         return True
 
     def drive(self, heading: float = 0.0) -> Drive:
-        return Drive(World(self.bodies, self.ground), self.vehicle, self.duration, self.pitching, heading)
+        return Drive(World(self.bodies, self.ground, self.paint), self.vehicle, self.duration, self.pitching, heading)
 
     def car(self) -> Model:
         return models.car(self.between(3.6, 4.9), self.between(1.6, 1.9), self.between(1.35, 1.7))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from . import models
 from .motion import Route, Speed, Still, line
+from .paint import ASPHALT, LAWN, MARKING, PAVING, Strips
 from .stage import Stage
 from .world import Model
 
@@ -78,6 +79,8 @@ class Street:
     def town(self) -> None:
         """Pavements, poles and trees, and behind them buildings or gardens with a wall or a hedge."""
         stage, width = self.stage, self.frontage - self.kerb
+        edges = -self.frontage, -self.kerb, -0.06, 0.06, self.kerb, self.frontage
+        stage.paint = Strips((LAWN, PAVING, ASPHALT, MARKING, ASPHALT, PAVING, LAWN), edges)
         for side in SIDES:
             self.run_of(lambda length: models.pavement(length, width), side * (self.kerb + width / 2))
             for x, _ in self.plots(9, 22):

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from ..readings import Pose
 from .ground import Ground
 from .motion import State, Still, Trajectory
+from .paint import Bytes, Label, Light, Paint, Strips, surface_of
+from .raycast import NO_BODY, Floats
 
 STRIDE = 1.4
 
@@ -116,20 +118,55 @@ class Snapshot:
     solids: NDArray[np.void]
     labelled: Sequence[Placement]
 
+    def opaque(self) -> Snapshot:
+        """With leaves and glass as solid as the rest."""
+        solids = self.solids.copy()
+        solids["density"] = math.inf
+        return Snapshot(self.ground, solids, self.labelled)
+
 
 class World:
-    def __init__(self, bodies: Sequence[Body] = (), ground: Ground | None = None) -> None:
+    def __init__(
+        self,
+        bodies: Sequence[Body] = (),
+        ground: Ground | None = None,
+        paint: Paint | None = None,
+        light: Light | None = None,
+    ) -> None:
         self.bodies = tuple(bodies)
         self.ground = ground or Ground()
+        self.paint: Paint = paint or Strips()
+        self.light = light or Light()
         self._moving = [n for n, body in enumerate(self.bodies) if not isinstance(body.trajectory, Still)]
         still = [self._place(n, 0.0) for n, body in enumerate(self.bodies) if isinstance(body.trajectory, Still)]
-        self._still_solids = _joined([placement.solids for placement in still])
-        self._still_labelled = [placement for placement in still if placement.model.labelled]
+        labelled = [placement for placement in still if placement.model.labelled]
+        self.still = Snapshot(self.ground, _joined([placement.solids for placement in still]), labelled)
+
+    @cached_property
+    def labels(self) -> Bytes:
+        """Each body's class."""
+        return np.array([surface_of(body.model.kind).label for body in self.bodies], np.uint8)
+
+    @cached_property
+    def colours(self) -> Floats:
+        """Each body's. Road users differ a lot, buildings a little."""
+        colours = np.array([surface_of(body.model.kind).colour for body in self.bodies], float).reshape(-1, 3)
+        spread = np.select([self.labels >= Label.CAR, self.labels == Label.BUILDING], [80, 20], 3)
+        return colours + spread[:, None] * np.random.default_rng(0).uniform(-1, 1, colours.shape)
+
+    def labels_at(self, x: Floats, y: Floats, bodies: NDArray[np.int32]) -> Bytes:
+        """The class of each body, or the paint's where there is none."""
+        labels, ground = np.empty(len(bodies), np.uint8), bodies == NO_BODY
+        labels[~ground] = self.labels[bodies[~ground]]
+        labels[ground] = np.take(
+            [surface.label for surface in self.paint.surfaces], self.paint.at(x[ground], y[ground])
+        )
+        return labels
 
     def at(self, time: float) -> Snapshot:
         moving = [self._place(number, time) for number in self._moving]
-        solids = _joined([self._still_solids, *(placement.solids for placement in moving)])
-        labelled = self._still_labelled + [placement for placement in moving if placement.model.labelled]
+        solids = _joined([self.still.solids, *(placement.solids for placement in moving)])
+        labelled = [*self.still.labelled, *(placement for placement in moving if placement.model.labelled)]
         return Snapshot(self.ground, solids, sorted(labelled, key=lambda placement: placement.number))
 
     def _place(self, number: int, time: float) -> Placement:

@@ -1,0 +1,98 @@
+"""A rig's camera in the simulated world."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridfuse_codegen.camera import Camera
+
+from ..camera_model import pixel_rays
+from ..readings import Pixels, Pose
+from .paint import Bytes, Label
+from .raycast import NO_BODY, Floats
+from .rays import RayCaster
+from .shading import in_shadow, lit
+from .world import Snapshot, World
+
+_SKY = (170, 200, 235)
+
+
+class SimulatedCamera:
+    """Bodies are seen as far as `reach`, and the ground as far as the horizon."""
+
+    def __init__(self, camera: Camera, reach: float = 120.0) -> None:
+        self.camera = camera
+        self.caster = RayCaster(reach)
+        self.one_at_a_time = threading.Lock()
+
+    @cached_property
+    def rays(self) -> Floats:
+        """In the vehicle's frame, row after row. A pixel outside the lens's image looks straight up."""
+        return np.where(np.isnan(rays := pixel_rays(self.camera).reshape(-1, 3)), (0.0, 0.0, 1.0), rays)
+
+    def view(self, world: World, pose: Pose, time: float = 0.0, seed: int = 0) -> View:
+        """`pose` is the vehicle's, in the world's own frame. `seed` is that of the noise."""
+        return View(self, world, pose, time, seed)
+
+
+class View:
+    """One picture and its truth, each [row, column] and worked out when it is first asked for."""
+
+    def __init__(self, camera: SimulatedCamera, world: World, pose: Pose, time: float, seed: int) -> None:
+        self._camera, self._world, self._pose, self._time, self._seed = camera, world, pose, time, seed
+        self._eye = (pose @ (*camera.camera.position, 1))[:3]
+        self._shape = camera.camera.size[::-1]
+
+    @cached_property
+    def labels(self) -> Bytes:
+        painted = [surface.label for surface in self._world.paint.surfaces]
+        labels = np.concatenate([[Label.SKY], painted, self._world.labels]).astype(np.uint8)
+        return labels[self._surfaces].reshape(self._shape)
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        world, points, light = self._world, self._hits[0], self._world.light
+        colours = np.vstack([_SKY, *(surface.colour for surface in world.paint.surfaces), world.colours])
+        solids = self._snapshot.solids if light.shade < 1 else self._snapshot.solids[:0]
+        shaded = in_shadow(points, solids, light.to_sun, self._eye, self._camera.caster.reach)
+        levels = np.array([light.brightness, light.shade, light.dapple, light.texture, light.noise], float)
+        pixels = lit(points, self._surfaces, colours, shaded, tuple(levels), self._seed % (1 << 31))
+        return pixels.reshape(*self._shape, 3)
+
+    @property
+    def ranges(self) -> Floats:
+        """Metres along each pixel's ray; inf for the sky."""
+        return self._hits[1].reshape(self._shape)
+
+    @property
+    def bodies(self) -> NDArray[np.int32]:
+        """The place in `World.bodies` of what each pixel shows; −1 for the ground and the sky."""
+        return self._hits[2].reshape(self._shape)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return self._world.at(self._time).opaque()
+
+    @cached_property
+    def _hits(self) -> tuple[Floats, Floats, NDArray[np.int32]]:
+        rays, caster = self._camera.rays @ self._pose[:3, :3].T, self._camera.caster
+        with self._camera.one_at_a_time:
+            cast = caster.cast(self._snapshot, self._eye[None], rays[:, None], np.zeros(1), 0)
+        ranges, bodies = (column.ravel() for column in cast)
+        far_ground = np.isinf(ranges) & (rays[:, 2] < -1e-4)
+        ranges[far_ground] = np.maximum(self._camera.camera.position[2] / -rays[far_ground, 2], caster.reach)
+        rays *= np.where(np.isinf(ranges), 1e3, ranges)[:, None]
+        return rays + self._eye, ranges, bodies
+
+    @cached_property
+    def _surfaces(self) -> NDArray[np.int64]:
+        """The sky is 0; the paint's surfaces follow, and then the bodies."""
+        (points, ranges, bodies), paint = self._hits, self._world.paint
+        surfaces = np.where(bodies == NO_BODY, 0, bodies.astype(np.int64) + 1 + len(paint.surfaces))
+        ground = np.flatnonzero((bodies == NO_BODY) & np.isfinite(ranges))
+        surfaces[ground] = paint.at(points[ground, 0], points[ground, 1]).astype(np.int64) + 1
+        return surfaces
