@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 FUZZ_SECONDS ?= 600
 C_FILES = $(shell find $(wildcard edge boards hil_tests tools) -name '*.[ch]')
 
-.PHONY: demo setup test hil fuzz bench gpu-check instructions prove lint format
+.PHONY: demo setup test hil fuzz bench fpga gpu-check instructions prove lint format
 
 demo: $(INSTALLED)
 	$(BIN)/gridfuse demo
@@ -25,6 +25,10 @@ fuzz: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/speed.py
 	$(BIN)/python tools/benchmarks/formats.py
+
+fpga: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[fpga]'
+	$(BIN)/python tools/fpga_figures.py
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m tools.gpu_check
