@@ -29,10 +29,10 @@ def verbatim(text: str) -> str:
 
 
 @contextmanager
-def drafted(model: Path, overwrite: bool) -> Iterator[Path]:
+def drafted(model: Path, overwrite: bool, suffix: str = ".onnx") -> Iterator[Path]:
     """Where to write the model and its card. They take their places only if the block finishes."""
-    if model.suffix.lower() != ".onnx":
-        raise GridfuseError(f"{model}: the name must end in .onnx")
+    if model.suffix.lower() != suffix:
+        raise GridfuseError(f"{model}: the name must end in {suffix}")
     for path in (model, card_of(model)):
         if path.is_dir() or (os.path.lexists(path) and not overwrite):
             raise GridfuseError(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -51,7 +52,7 @@ class ConvNext(nn.Module):
 
     def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
-        self.width = widths[-1]
+        self.widths, self.width = tuple(widths), widths[-1]
         self.imagenet_head = torch.zeros(1000, self.width)
         """The published weights from the features to ImageNet's classes."""
         self.stem = nn.Sequential(nn.Conv2d(3, widths[0], 4, stride=4), ChannelNorm(widths[0]))
@@ -91,3 +92,12 @@ def load(path: Path) -> ConvNext:
     except (OSError, SafetensorError, LookupError, RuntimeError) as error:
         raise GridfuseError(f"{path}: not the safetensors weights of a timm ConvNeXt: {error}") from error
     return network
+
+
+def download(name: str, revision: str) -> Path:
+    try:
+        return Path(hf_hub_download(name, "model.safetensors", revision=revision))
+    except (OSError, ValueError) as error:
+        raise GridfuseError(
+            f"cannot download {name} from Hugging Face ({error}); give its model.safetensors with --backbone"
+        ) from None

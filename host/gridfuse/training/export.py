@@ -20,8 +20,14 @@ LEAST_PACKED = 16_384
 TOLERANCE = 1e-2
 
 
-def export(network: nn.Module, inputs: Mapping[str, Tensor], batches: Mapping[str, str], path: Path) -> None:
-    """`inputs` are examples. `batches` names the first axis of each input and output, in their order."""
+def export(
+    network: nn.Module,
+    inputs: Mapping[str, Tensor],
+    batches: Mapping[str, str | Mapping[int, str]],
+    path: Path,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """`inputs` are examples. `batches` names the first axis, or each free one, of each input and output in order."""
     outputs, stream = [name for name in batches if name not in inputs], io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but its successor starts at opset 18
@@ -31,12 +37,13 @@ def export(network: nn.Module, inputs: Mapping[str, Tensor], batches: Mapping[st
             stream,
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_axes={name: {0: axis} for name, axis in batches.items()},
+            dynamic_axes={name: {0: free} if isinstance(free, str) else free for name, free in batches.items()},
             opset_version=OPSET,
             dynamo=False,
         )
     model = onnx.load_from_string(stream.getvalue())
     model.ir_version = IR_VERSION
+    helper.set_model_props(model, dict(metadata or {}))
     _check(model, network, inputs)
     _pack_weights(model.graph)
     onnx.checker.check_model(model)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,41 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gridfuse_codegen.errors import GridfuseError
+
 Progress = Callable[[str], None]
 WARM_UP = 0.08
 REPORTS = 10
+STEPS_PER_CHECKPOINT = 200
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where training keeps its state, to go on after an interruption. `purpose` tells one training from another."""
+
+    path: Path
+    purpose: str
+
+    def save(self, step: int, parts: list[Any]) -> None:
+        state = {"purpose": self.purpose, "step": step, "random": torch.get_rng_state()}
+        draft = self.path.with_name(f"{self.path.name}.part")
+        torch.save(state | {"parts": [part.state_dict() for part in parts]}, draft)
+        draft.replace(self.path)
+
+    def restore(self, parts: list[Any]) -> int:
+        """Returns how many steps are done."""
+        if not self.path.exists():
+            return 0
+        try:
+            state = torch.load(self.path, weights_only=True)
+            if state["purpose"] != self.purpose:
+                raise ValueError("its data or settings differ")
+            for part, saved in zip(parts, state["parts"], strict=True):
+                part.load_state_dict(saved)
+        except Exception as error:  # a damaged file can raise nearly anything
+            raise GridfuseError(f"{self.path}: cannot go on from it ({error}); remove it to start afresh") from None
+        torch.set_rng_state(state["random"])
+        return int(state["step"])
 
 
 def seed_everything(seed: int) -> np.random.Generator:
@@ -20,7 +54,12 @@ def seed_everything(seed: int) -> np.random.Generator:
 
 
 def fit(
-    network: nn.Module, groups: Iterable[dict[str, Any]], loss: Callable[[], Tensor], steps: int, progress: Progress
+    network: nn.Module,
+    groups: Iterable[dict[str, Any]],
+    loss: Callable[[], Tensor],
+    steps: int,
+    progress: Progress,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
     """AdamW on `groups` of parameters, with a warm-up and a cosine decay. `loss` draws a batch and scores it."""
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
@@ -29,7 +68,10 @@ def fit(
     )
     network.train()
     losses = []
-    for step in range(1, steps + 1):
+    parts = [network, optimiser, schedule]
+    if done := checkpoint.restore(parts) if checkpoint else 0:
+        progress(f"going on from step {done}")
+    for step in range(done + 1, steps + 1):
         optimiser.zero_grad()
         value = loss()
         torch.autograd.backward(value)
@@ -40,6 +82,8 @@ def fit(
         if step % math.ceil(steps / REPORTS) == 0:
             progress(f"step {step} of {steps}, loss {np.mean(losses):.3f}")
             losses.clear()
+        if checkpoint and (step % STEPS_PER_CHECKPOINT == 0 or step == steps):
+            checkpoint.save(step, parts)
     network.eval()
 
 

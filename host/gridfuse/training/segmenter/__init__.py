@@ -1,0 +1,1 @@
+"""Training of the segmenter: a small network, or boosted trees on pixel features."""
