@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compiled import compiled
+
 Floats = NDArray[np.float64]
 Vector = tuple[float, float, float]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 NO_BODY = -1
 _BOX, _CYLINDER = 0, 1  # of world.Form; numba's cache would not notice a change in another file
 _SECTORS = 720
 _SHORTEST_STEP = 0.5
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
 @compiled

@@ -7,7 +7,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .raycast import Floats, Vector, compiled, range_to_solid
+from ..compiled import compiled
+from .raycast import Floats, Vector, range_to_solid
 
 _BANDS = 512
 

@@ -21,13 +21,13 @@ class TiledPlane:
 
     def read(self, corner: tuple[int, int], shape: tuple[int, ...]) -> NDArray[np.int8]:
         window = np.zeros(shape, np.int8)
-        for key, in_tile, in_window in _overlaps(corner, shape):
+        for key, in_tile, in_window in overlaps(corner, shape):
             if key in self.tiles:
                 window[in_window] = self.tiles[key][in_tile]
         return window
 
     def write(self, corner: tuple[int, int], window: NDArray[np.int8]) -> None:
-        for key, in_tile, in_window in _overlaps(corner, window.shape):
+        for key, in_tile, in_window in overlaps(corner, window.shape):
             if key not in self.tiles:
                 if not window[in_window].any():
                     continue
@@ -35,14 +35,15 @@ class TiledPlane:
             self.tiles[key][in_tile] = window[in_window]
 
 
-def _overlaps(corner: tuple[int, int], shape: tuple[int, ...]) -> Iterator[tuple[Key, _Part, _Part]]:
-    columns = list(_spans(corner[0], shape[1]))
-    for row, tile_rows, window_rows in _spans(corner[1], shape[0]):
+def overlaps(corner: tuple[int, int], shape: tuple[int, ...], side: int = TILE) -> Iterator[tuple[Key, _Part, _Part]]:
+    """Each tile under a window, with their shared cells as the tile and as the window number them."""
+    columns = list(_spans(corner[0], shape[1], side))
+    for row, tile_rows, window_rows in _spans(corner[1], shape[0], side):
         for column, tile_columns, window_columns in columns:
             yield (column, row), (tile_rows, tile_columns), (window_rows, window_columns)
 
 
-def _spans(start: int, length: int) -> Iterator[tuple[int, slice, slice]]:
-    for tile in range(start // TILE, (start + length - 1) // TILE + 1):
-        first, end = max(start, tile * TILE), min(start + length, (tile + 1) * TILE)
-        yield tile, slice(first - tile * TILE, end - tile * TILE), slice(first - start, end - start)
+def _spans(start: int, length: int, side: int) -> Iterator[tuple[int, slice, slice]]:
+    for tile in range(start // side, (start + length - 1) // side + 1):
+        first, end = max(start, tile * side), min(start + length, (tile + 1) * side)
+        yield tile, slice(first - tile * side, end - tile * side), slice(first - start, end - start)

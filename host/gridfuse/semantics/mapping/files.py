@@ -1,0 +1,23 @@
+"""Files that are either whole or absent, whenever their writer is killed."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from pathlib import Path
+
+PARTIAL = ".partial"
+
+
+def write_whole(path: Path, content: bytes, durable: bool = False) -> None:
+    """Two writers of one path do no harm. A `durable` file also outlasts a power cut."""
+    draft = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

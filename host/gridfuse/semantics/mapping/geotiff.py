@@ -1,0 +1,117 @@
+"""A tile's layers as GeoTIFF files, and a whole map's as GDAL mosaics."""
+
+from __future__ import annotations
+
+import io
+import zlib
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from gridfuse_codegen.errors import GridfuseError
+
+from ..classes import UNLABELLED
+from .files import write_whole
+from .georeference import EPSG
+from .manifest import TILE, Key, Manifest
+
+Bytes = NDArray[np.uint8]
+LABELS, OCCUPANCY, PROBABILITIES = "labels", "occupancy", "probabilities"
+LAYERS = (LABELS, OCCUPANCY, PROBABILITIES)
+UNSEEN, FREE, OBSTACLE = range(3)
+
+_PIXEL_SCALE, _TIE_POINT, _GEO_KEYS, _NO_DATA = 33550, 33922, 34735, 42113
+_MODEL, _RASTER, _PROJECTION, _UNITS = 1024, 1025, 3072, 3076
+_PROJECTED, _AREA, _METRE, _USER_DEFINED = 1, 1, 9001, 32767
+_BLANK = {LABELS: UNLABELLED, OCCUPANCY: UNSEEN}
+
+
+def _palette(manifest: Manifest, layer: str) -> Bytes | None:
+    if layer == OCCUPANCY:
+        return np.array([(205, 205, 205), (254, 254, 254), *[(0, 0, 0)] * 254], np.uint8)
+    return manifest.class_set.palette if layer == LABELS else None
+
+
+def _top_left(manifest: Manifest, key: Key) -> tuple[float, float, float]:
+    """A tile's corner and the size of a cell, in the files' coordinates."""
+    x, y = manifest.corner((key[0], key[1] + 1))
+    if (earth := manifest.georeference) is None:
+        return x, y, manifest.resolution
+    return *earth.to_mercator(x, y), manifest.resolution * earth.stretch
+
+
+def write_layer(stem: Path, layer: str, cells: Bytes, manifest: Manifest, key: Key) -> None:
+    """`cells` are [row = y, column = x], after the class for probabilities. The file has north at the top."""
+    x, y, size = _top_left(manifest, key)
+    keys = {_MODEL: _PROJECTED, _RASTER: _AREA, _PROJECTION: EPSG}
+    if manifest.georeference is None:
+        keys = {_MODEL: _USER_DEFINED, _RASTER: _AREA, _UNITS: _METRE}
+    directory = [1, 1, 0, len(keys), *(part for name, value in keys.items() for part in (name, 0, 1, value))]
+    tags: list[tuple[int, str, int, object, bool]] = [
+        (_PIXEL_SCALE, "d", 3, (size, size, 0), True),
+        (_TIE_POINT, "d", 6, (0, 0, 0, x, y, 0), True),
+        (_GEO_KEYS, "H", len(directory), directory, True),
+    ]
+    tags += [(_NO_DATA, "s", 0, str(_BLANK[layer]), True)] if layer in _BLANK else []
+    palette, content = _palette(manifest, layer), io.BytesIO()
+    tifffile.imwrite(
+        content,
+        np.flip(cells, -2),
+        photometric="minisblack" if palette is None else "palette",
+        planarconfig="separate" if palette is None else None,
+        colormap=None if palette is None else palette.T.astype(np.uint16) * 257,
+        tile=(TILE, TILE),
+        compression="zlib",
+        compressionargs={"level": 1},
+        extratags=tags,
+        metadata=None,
+        software="gridfuse",
+        maxworkers=1,
+    )
+    write_whole(Path(f"{stem}.{layer}.tif"), content.getvalue())
+
+
+def read_layer(stem: Path, layer: str) -> Bytes:
+    file = Path(f"{stem}.{layer}.tif")
+    try:
+        cells = tifffile.imread(file, maxworkers=1)
+        if cells.shape[-2:] != (TILE, TILE) or cells.dtype != np.uint8:
+            raise ValueError(f"it holds {cells.dtype} of shape {cells.shape}")
+    except (OSError, ValueError, RuntimeError, zlib.error) as error:
+        raise GridfuseError(f"{file}: this tile of the map cannot be read: {error}") from None
+    return np.flip(cells, -2)
+
+
+def mosaic(manifest: Manifest, layer: str) -> bytes:
+    """A .vrt file, through which GDAL and QGIS open all tiles as one picture."""
+    keys = list(manifest.tile_keys())
+    (left, bottom), (right, top) = np.min(keys, axis=0).tolist(), np.max(keys, axis=0).tolist()
+    x, y, size = _top_left(manifest, (left, top))
+    root = Element("VRTDataset", rasterXSize=f"{(right - left + 1) * TILE}", rasterYSize=f"{(top - bottom + 1) * TILE}")
+    if manifest.georeference:
+        SubElement(root, "SRS").text = f"EPSG:{EPSG}"
+    SubElement(root, "GeoTransform").text = ", ".join(map(repr, (x, size, 0, y, 0, -size)))
+    square, palette = {"xSize": str(TILE), "ySize": str(TILE)}, _palette(manifest, layer)
+    for number, name in enumerate(manifest.class_set.names if palette is None else [layer], 1):
+        band = SubElement(root, "VRTRasterBand", dataType="Byte", band=str(number))
+        SubElement(band, "Description").text = name
+        if palette is not None:
+            SubElement(band, "NoDataValue").text = str(_BLANK[layer])
+            SubElement(band, "ColorInterp").text = "Palette"
+            table = SubElement(band, "ColorTable")
+            for red, green, blue in palette.tolist():
+                SubElement(table, "Entry", c1=str(red), c2=str(green), c3=str(blue), c4="255")
+        if layer == LABELS:
+            categories = SubElement(band, "CategoryNames")
+            for category in manifest.class_set.names:
+                SubElement(categories, "Category").text = category
+        for key in keys:
+            source = SubElement(band, "SimpleSource")
+            SubElement(source, "SourceFilename", relativeToVRT="1").text = f"{manifest.stem(key)}.{layer}.tif"
+            SubElement(source, "SourceBand").text = str(number)
+            SubElement(source, "SrcRect", square, xOff="0", yOff="0")
+            SubElement(source, "DstRect", square, xOff=str((key[0] - left) * TILE), yOff=str((top - key[1]) * TILE))
+    return bytes(tostring(root, "utf-8"))
