@@ -25,6 +25,7 @@ fuzz: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/speed.py
 	$(BIN)/python tools/benchmarks/formats.py
+	$(BIN)/python -m tools.instructions.viper
 
 fpga: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[fpga]'
@@ -35,6 +36,7 @@ gpu-check: $(INSTALLED)
 
 instructions: $(INSTALLED)
 	$(BIN)/python -m tools.instructions.count
+	$(BIN)/python -m tools.instructions.harts
 
 prove: $(INSTALLED)
 	$(BIN)/python tools/proof/prove.py
@@ -54,5 +56,5 @@ format: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("gridfuse needs Python 3.10 or newer: make PYTHON=python3.12" if sys.version_info < (3, 10) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,camera,can,eval,flash,foxglove,scale,v2x]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,camera,can,eval,flash,foxglove,micropython,scale,v2x]'
 	touch $@
