@@ -124,6 +124,10 @@ class Alert(IntEnum):
     CRITICAL = 2
     """Within 1 s."""
 
+    @classmethod
+    def at(cls, time_to_collision: float) -> Alert:
+        return cls((time_to_collision <= 2) + (time_to_collision <= 1))
+
 
 @dataclass(frozen=True)
 class Risk:

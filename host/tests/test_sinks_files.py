@@ -171,7 +171,9 @@ def test_objects_keep_every_field(tmp_path):
     write(ObjectsSink(tmp_path), [make_scene(1.0), dataclasses.replace(make_scene(2.0), objects=())])
     first, second = map(json.loads, (tmp_path / "objects.jsonl").read_text().splitlines())
     unclassified = {"class": None, "probabilities": None}
-    assert first["objects"] == json.loads(json.dumps([dataclasses.asdict(thing) | unclassified for thing in OBJECTS]))
+    expected = json.loads(json.dumps([dataclasses.asdict(thing) | unclassified for thing in OBJECTS]))
+    assert [record | {"remote": None} for record in first["objects"]] == expected
+    assert "remote" not in first["objects"][0]
     assert second == {"frame": 1, "t": 2.0, "objects": [], "risk": None}
 
 

@@ -32,17 +32,22 @@ def risk_record(risk: Risk | None) -> dict[str, Any] | None:
     return vars(risk) | {"probability": [round(p, 4) for p in risk.probability], "alert": risk.alert.name.lower()}
 
 
+def frame_record(frame_number: int, scene: Scene) -> dict[str, Any]:
+    objects = None if "objects" in scene.absent else list(map(object_record, scene.objects))
+    line: dict[str, Any] = {"frame": frame_number, "t": float(scene.time), "objects": objects}
+    if scene.stale:
+        line["stale"] = True
+    if scene.silent:
+        line["silent"] = scene.silent
+    return line | {"risk": risk_record(scene.risk)}
+
+
 class ObjectsSink:
     def __init__(self, folder: Path) -> None:
         self._file = (folder / FILE).open("w", 1, "utf-8", newline="\n")  # line by line, in case the run is killed
 
     def write(self, frame_number: int, scene: Scene) -> None:
-        objects = None if "objects" in scene.absent else list(map(object_record, scene.objects))
-        line = {"frame": frame_number, "t": float(scene.time), "objects": objects}
-        silent = {"silent": scene.silent} if scene.silent else {}
-        if scene.stale:
-            line["stale"] = True
-        self._file.write(json.dumps(line | silent | {"risk": risk_record(scene.risk)}) + "\n")
+        self._file.write(json.dumps(frame_record(frame_number, scene)) + "\n")
 
     def close(self) -> None:
         self._file.close()

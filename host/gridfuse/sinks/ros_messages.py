@@ -198,7 +198,8 @@ def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -
         arrow = (thing.x, thing.y, _BOX_HEIGHT_M, heading, max(speed, 0.01), 0.15, 0.15)
         add("box", thing.id, _CUBE, box, (*rgb, 0.6))
         add("velocity", thing.id, _ARROW, arrow, (*rgb, 1))
-        add("id", thing.id, _TEXT, (thing.x, thing.y, _BOX_HEIGHT_M + 0.6, 0, 0.8, 0.8, 0.8), (1,) * 4, str(thing.id))
+        label = f"V2X {thing.remote.kind} {thing.remote.station}" if thing.remote else str(thing.id)
+        add("id", thing.id, _TEXT, (thing.x, thing.y, _BOX_HEIGHT_M + 0.6, 0, 0.8, 0.8, 0.8), (1,) * 4, label)
         if thing.probabilities:
             name = f"{thing.class_name} {max(thing.probabilities):.0%}"
             add("class", thing.id, _TEXT, (thing.x, thing.y, _BOX_HEIGHT_M + 1.4, 0, 0.6, 0.6, 0.6), (1,) * 4, name)

@@ -34,7 +34,7 @@ _VEHICLE = _WHITE + 1
 _PATH = _VEHICLE + 1
 """Add an alert's level for its colour."""
 _FIRST_HUE = _PATH + len(Alert)
-_PALETTE = np.rint(
+PALETTE = np.rint(
     [
         *np.linspace(colours.UNKNOWN, colours.FREE, _SHADES),
         *np.linspace(colours.UNKNOWN, colours.STATIC, _SHADES),
@@ -72,6 +72,8 @@ def draw_scene(
 
 
 def object_label(thing: TrackedObject) -> str:
+    if thing.remote:
+        return "V2X cone" if thing.remote.kind == "cone" else f"V2X {thing.class_name or ''}".strip()
     return f"{thing.id} {thing.class_name or ''}".strip()
 
 
@@ -89,13 +91,13 @@ class _Canvas:
         self._left_m = grid.origin[0] + left * grid.resolution
         self._top_m = grid.origin[1] + (rows - top) * grid.resolution
 
-        cells = Image.fromarray(_cell_colours(scene)[::-1].copy()).crop((left, top, left + width, top + height))
+        cells = Image.fromarray(cell_colours(scene)[::-1].copy()).crop((left, top, left + width, top + height))
         if merge > 1:  # obstacles come after free space in the palette, so they survive
             blocks = np.asarray(cells).reshape(height // merge, merge, width // merge, merge)
             cells = Image.fromarray(blocks.max(axis=(1, 3)))
         cells = cells.resize((cells.width * zoom, cells.height * zoom), Image.Resampling.NEAREST)
         self.picture = cells.crop((0, 0, WIDTH, VIEW_HEIGHT + LEGEND_HEIGHT))
-        self.picture.putpalette(_PALETTE.tobytes())
+        self.picture.putpalette(PALETTE.tobytes())
         self._draw = ImageDraw.Draw(self.picture)
 
     def draw_object(self, thing: TrackedObject) -> None:
@@ -160,7 +162,7 @@ def _hue(heading: float | NDArray[np.float64]) -> NDArray[np.uint8]:
     return np.asarray(_FIRST_HUE + np.rint(heading / math.tau * _HUES) % _HUES, np.uint8)
 
 
-def _cell_colours(scene: Scene) -> NDArray[np.uint8]:
+def cell_colours(scene: Scene) -> NDArray[np.uint8]:
     """What this frame saw, over what the filter remembers in paler shades."""
     index, filtered = scene.grid.index, scene.filtered
     cells = np.zeros(index.shape, np.uint8)

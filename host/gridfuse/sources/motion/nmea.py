@@ -6,7 +6,7 @@ import cmath
 import datetime
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -34,7 +34,7 @@ _SENTENCE = re.compile(r"\$[A-OQ-Z][A-Z](RMC|GGA|GLL|GNS|VTG|HDT|ZDA),[^$*\r\n]*
 
 
 @dataclass
-class _Epoch:
+class Epoch:
     """What the sentences of one moment say."""
 
     seconds: float
@@ -44,6 +44,11 @@ class _Epoch:
     speed: float | None = None
     course: float | None = None
     heading: float | None = None
+
+    @property
+    def midnight(self) -> float:
+        """As Unix time; 0 without a date."""
+        return (self.date - datetime.date(1970, 1, 1)).days * DAY if self.date else 0.0
 
     def take(self, sentence: Any) -> None:
         kind = sentence.sentence_type
@@ -98,14 +103,29 @@ def east_north(degrees: tuple[float, float], origin: tuple[float, float]) -> com
     return complex(east, (z - z0) * math.cos(latitude) - (x - x0) * math.sin(latitude))
 
 
+def moved_by(origin: tuple[float, float], offset: complex) -> tuple[float, float]:
+    """The inverse of `east_north`."""
+    x, _, z = _earth_centred(origin, origin[1])
+    cos, sin = math.cos(math.radians(origin[0])), math.sin(math.radians(origin[0]))
+    drop = abs(offset) ** 2 / (2 * EQUATOR)  # from the plane to the ellipsoid
+    x, z = x - offset.imag * sin - drop * cos, z + offset.imag * cos - drop * sin
+    latitude = math.atan2(z, (1 - ECCENTRICITY_SQUARED) * math.hypot(x, offset.real))
+    return math.degrees(latitude), math.remainder(origin[1] + math.degrees(math.atan2(offset.real, x)), 360)
+
+
+def metres_between(first: tuple[float, float], second: tuple[float, float]) -> float:
+    """In a straight line."""
+    return math.dist(_earth_centred(first, 0), _earth_centred(second, 0))
+
+
 class NmeaLog:
     def __init__(self, path: Path, notes: list[str]) -> None:
         self.path, self._notes = path, notes
-        first = next(self._fixes(), None)
+        first = next(self.fixes(), None)
         if first is None:
             cause = f"{path}: an NMEA log with no position fix (RMC, GGA, GLL or GNS)"
             raise GridfuseError("\n".join([cause, *(note for note in notes if str(path) in note)]))
-        self.dated = any(epoch.date for _, epoch in islice(self._fixes(), 100))
+        self.dated = any(epoch.date for _, epoch in islice(self.fixes(), 100))
         heading = next((yaw for _, _, yaw in self._places() if yaw is not None), None)
         self._first_heading = heading or 0.0
         origin = "{:.7f}, {:.7f}".format(*first[1].degrees or ())
@@ -121,7 +141,7 @@ class NmeaLog:
 
     def _places(self) -> Iterator[tuple[float, complex, float | None]]:
         origin, place, marked = None, 0j, 0j
-        for time, epoch in self._fixes():
+        for time, epoch in self.fixes():
             assert epoch.degrees is not None
             origin = origin or epoch.degrees
             fix = east_north(epoch.degrees, origin)
@@ -134,21 +154,21 @@ class NmeaLog:
                 marked = place if stepped else marked
             yield time, place, yaw
 
-    def _fixes(self) -> Iterator[tuple[float, _Epoch]]:
+    def fixes(self) -> Iterator[tuple[float, Epoch]]:
         epochs = (epoch for epoch in self._epochs() if epoch.degrees)
         head = list(islice(epochs, 100))
         dated = next((epoch for epoch in head if epoch.date), None)
-        latest = None if dated is None else _midnight(dated) + dated.seconds
+        latest = None if dated is None else dated.midnight + dated.seconds
         for epoch in chain(head, epochs):
-            time = _midnight(epoch) + epoch.seconds
+            time = epoch.midnight + epoch.seconds
             if epoch.date is None and latest is not None:
                 time += DAY * round((latest - time) / DAY)
             yield (latest := time), epoch
 
-    def _epochs(self) -> Iterator[_Epoch]:
+    def _epochs(self) -> Iterator[Epoch]:
         broken = Tally(self._notes)
         for seconds, group in groupby(self._sentences(broken), key=lambda entry: entry[0]):
-            epoch = _Epoch(seconds)
+            epoch = Epoch(seconds)
             for _, line, sentence in group:
                 try:
                     epoch.take(sentence)
@@ -157,24 +177,27 @@ class NmeaLog:
             yield epoch
 
     def _sentences(self, broken: Tally) -> Iterator[tuple[float, int, Any]]:
-        """Each with its time of day; one that has none goes with the one before."""
-        seconds, checked = None, False
-        # Receivers mix binary messages in, and loggers put their own stamps around each sentence.
         with self.path.open(encoding="ascii", errors="replace") as file:
-            for line, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-                for found in _SENTENCE.finditer(text):
-                    try:
-                        # Where sentences have checksums, one without was cut short.
-                        sentence = pynmea2.parse(found[0].strip(), check=(checked := checked or bool(found[2])))
-                        if found[1] not in ("VTG", "HDT"):
-                            at = sentence.timestamp
-                            seconds = at and at.hour * 3600 + at.minute * 60 + at.second + at.microsecond / 1e6
-                    except (ValueError, AttributeError):
-                        broken.add(f"{self.path}: line {line}: the sentence is cut or corrupt, and is left out")
-                        continue
-                    if seconds is not None:
-                        yield seconds, line, sentence
+            yield from timed_sentences(
+                iter(lambda: file.readline(MAX_LINE), ""),
+                lambda line: broken.add(f"{self.path}: line {line}: the sentence is cut or corrupt, and is left out"),
+            )
 
 
-def _midnight(epoch: _Epoch) -> float:
-    return (epoch.date - datetime.date(1970, 1, 1)).days * DAY if epoch.date else 0.0
+def timed_sentences(lines: Iterable[str], broken: Callable[[int], None]) -> Iterator[tuple[float, int, Any]]:
+    """Each with its time of day and its line; one that has no time goes with the one before."""
+    seconds, checked = None, False
+    # Receivers mix binary messages in, and loggers put their own stamps around each sentence.
+    for line, text in enumerate(lines, 1):
+        for found in _SENTENCE.finditer(text):
+            try:
+                # Where sentences have checksums, one without was cut short.
+                sentence = pynmea2.parse(found[0].strip(), check=(checked := checked or bool(found[2])))
+                if found[1] not in ("VTG", "HDT"):
+                    at = sentence.timestamp
+                    seconds = at and at.hour * 3600 + at.minute * 60 + at.second + at.microsecond / 1e6
+            except (ValueError, AttributeError):
+                broken(line)
+                continue
+            if seconds is not None:
+                yield seconds, line, sentence

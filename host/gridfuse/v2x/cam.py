@@ -1,0 +1,82 @@
+"""The Cooperative Awareness Message (EN 302 637-2, TS 103 900): the station itself."""
+
+from __future__ import annotations
+
+import cmath
+import math
+
+from . import uper
+from .geodesy import direction_of
+from .messages import (
+    CAM,
+    CLASS_OF_TYPE,
+    NO_ERROR,
+    Fields,
+    ImplausibleError,
+    Origin,
+    Report,
+    Thing,
+    clamped,
+    decidegrees,
+    header_fields,
+    place_fields,
+    read_place,
+)
+
+_BACKWARD = 1
+_NO_SPEED, _NO_LENGTH, _NO_WIDTH = 16383, 1023, 62
+_USUAL_LENGTH, _USUAL_WIDTH, _VELOCITY_DEVIATION = 4.5, 1.8, 0.2
+
+
+def encode_cam(origin: Origin, size: tuple[float, float], yaw_rate: float = 0.0, with_history: bool = False) -> bytes:
+    """A vehicle's origin is the middle of its front. `size` is its length and width."""
+    awareness: Fields = {"basics": {"stationType": origin.station_type, "place": place_fields(origin.degrees)}}
+    awareness["state"] = ("roadside", {}) if origin.roadside else ("vehicle", _vehicle(origin, size, yaw_rate))
+    if with_history and not origin.roadside:
+        awareness["history"] = "vehicle", {"role": 0, "lights": 0, "path": []}
+    fields = {"header": header_fields(CAM, origin), "time": origin.time_ms % 65536, "awareness": awareness}
+    return uper.encode("Cam", fields)
+
+
+def _vehicle(origin: Origin, size: tuple[float, float], yaw_rate: float) -> Fields:
+    unknown = {"acceleration": {"value": 161, "error": 102}, "trailer": 4, "yawRateError": 8}
+    unknown |= {"curvature": 1023, "curvatureError": 7, "curvatureMode": 2}
+    return unknown | {
+        "heading": {"value": decidegrees(origin.bearing), "error": NO_ERROR},
+        "speed": {"value": clamped(abs(origin.speed) * 100, 0, _NO_SPEED - 1), "error": NO_ERROR},
+        "direction": _BACKWARD if origin.speed < -0.1 else 0,
+        "length": clamped(size[0] * 10, 1, _NO_LENGTH - 1),
+        "width": clamped(size[1] * 10, 1, _NO_WIDTH - 1),
+        "yawRate": clamped(math.degrees(yaw_rate) * 100, -32766, 32766),
+    }
+
+
+def decode_cam(data: bytes, near_ms: int) -> Report:
+    """Its time wraps every 65.536 s, and is taken nearest to `near_ms`. A roadside station is no thing."""
+    fields = uper.decode("Cam", data)
+    basics, (kind, state) = fields["awareness"]["basics"], fields["awareness"]["state"]
+    time_ms = near_ms + (fields["time"] - near_ms + 32768) % 65536 - 32768
+    degrees, deviation = read_place(basics["place"])
+    things = [_body(state, time_ms, basics["stationType"])] if kind == "vehicle" else []
+    return Report(fields["header"]["station"], time_ms, degrees, things, deviation)
+
+
+def _body(state: Fields, time_ms: int, station_type: int) -> Thing:
+    speed = state["speed"]["value"] % _NO_SPEED / 100
+    if state["heading"]["value"] >= 3600:
+        if speed > 1:
+            raise ImplausibleError("it moves, but has no heading")
+        return Thing(0, time_ms, 0j, length=_USUAL_WIDTH, width=_USUAL_WIDTH)
+    forward = direction_of(state["heading"]["value"] / 10)
+    length = state["length"] % _NO_LENGTH / 10 or _USUAL_LENGTH
+    return Thing(
+        id=0,
+        time_ms=time_ms,
+        position=-forward * length / 2,
+        velocity=forward * (-speed if state["direction"] == _BACKWARD else speed),
+        yaw=cmath.phase(forward),
+        length=length,
+        width=state["width"] % _NO_WIDTH / 10 or _USUAL_WIDTH,
+        velocity_deviation=_VELOCITY_DEVIATION,
+        class_name=CLASS_OF_TYPE.get(station_type),
+    )
