@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from itertools import count
 
+from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.v2x_settings import V2xSettings
+
 from ..sources.motion.gps import Gps, open_gps
 from . import geonet, uper
 from .denm import REACH_M, encode_roadworks
-from .geodesy import Degrees
 from .locator import FIX_HOLDS_S
 from .messages import ROADSIDE, Origin, its_time
 from .radio import Transmitter
+from .station import station_id
 
 EVERY_S, VALIDITY_S, CANCELLATIONS = 1.0, 10, 3
 
@@ -22,13 +25,16 @@ EVERY_S, VALIDITY_S, CANCELLATIONS = 1.0, 10, 3
 class Cone:
     """Each announcement holds for VALIDITY_S, so a cone whose battery dies is soon forgotten."""
 
-    def __init__(self, radio: str, station: int, position: Degrees | None, gps: str | None, baud: int) -> None:
+    def __init__(self, settings: V2xSettings) -> None:
+        if not settings.send:
+            raise GridfuseError("a cone needs its radio's address")
         uper.types()
-        self._station, self._position = station, position
+        self._station, self._position = station_id(settings), settings.position
+        self.sent, gps, baud = 0, settings.gps, settings.gps_baud
         self._event, self._sequence = secrets.randbits(16), count(secrets.randbits(16))
         self._announced: Origin | None = None
         with ExitStack() as opened:
-            self._radio = opened.enter_context(closing(Transmitter(radio)))
+            self._radio = opened.enter_context(closing(Transmitter(settings.send)))
             self._gps: Gps | None = opened.enter_context(closing(open_gps(gps, baud))) if gps else None
             self._opened = opened.pop_all()
 
@@ -49,6 +55,7 @@ class Cone:
         self._announced = Origin(self._station, ROADSIDE, its_time(now), degrees)
         if not self._send(self._announced):
             return f"sending failed: {self._radio.last_error}"
+        self.sent += 1
         return f"announcing roadworks as station {self._station}"
 
     def close(self) -> None:
