@@ -190,7 +190,10 @@ class Rig(Settings):
                 raise GridfuseError(f"{origin}: has {len(cameras)} cameras; the limit is {MAX_CAMERAS}")
             whole = [completed(camera, f"{origin}: camera[{n}]", folder, lidar) for n, camera in enumerate(cameras)]
             table = {**table, key: whole}
-        return validate(cls, table, origin)
+        rig = validate(cls, table, origin)
+        if rig.v2x and rig.v2x.gps and (log := folder / rig.v2x.gps).is_file():
+            return rig.model_copy(update={"v2x": rig.v2x.model_copy(update={"gps": str(log)})})
+        return rig
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that were given, in the form that `from_dict` takes. A camera's password is left out."""

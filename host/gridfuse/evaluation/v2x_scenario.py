@@ -32,7 +32,7 @@ FOOTPRINT = (-2.15, 2.15, -0.9, 0.9)
 _CROSSING = 45.2180312, 5.8071045
 _LORRY_LENGTH, _LORRY_WIDTH = 12.0, 2.5
 _ANTENNA = (-0.8, 0.3)
-_WORLDS = {"vehicle": (120.0, -45.0, 0.7), "pole": (-8.0, 15.0, -2.1), "van": (900.0, 300.0, 2.9)}
+_WORLDS = {"vehicle": (120.0, -45.0, 0.25), "pole": (-8.0, 15.0, -2.1), "van": (900.0, 300.0, 2.9)}
 
 
 @dataclass(frozen=True)

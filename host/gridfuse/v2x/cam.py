@@ -23,7 +23,7 @@ from .messages import (
     read_place,
 )
 
-_BACKWARD = 1
+_BACKWARD, _STAMP_LAG_MS = 1, 2000
 _NO_SPEED, _NO_LENGTH, _NO_WIDTH = 16383, 1023, 62
 _USUAL_LENGTH, _USUAL_WIDTH, _VELOCITY_DEVIATION = 4.5, 1.8, 0.2
 
@@ -51,14 +51,22 @@ def _vehicle(origin: Origin, size: tuple[float, float], yaw_rate: float) -> Fiel
     }
 
 
-def decode_cam(data: bytes, near_ms: int) -> Report:
-    """Its time wraps every 65.536 s, and is taken nearest to `near_ms`. A roadside station is no thing."""
+def decode_cam(data: bytes, now: int, stamp: int = 0) -> Report:
+    """`stamp` is its packet's. A roadside station is no thing."""
     fields = uper.decode("Cam", data)
     basics, (kind, state) = fields["awareness"]["basics"], fields["awareness"]["state"]
-    time_ms = near_ms + (fields["time"] - near_ms + 32768) % 65536 - 32768
+    # Its time wraps every 65.536 s, when a replay would look fresh. A stamp that agrees with it tells which turn it is.
+    stamped = _unwrapped(stamp, 1 << 32, now)
+    time_ms = _unwrapped(fields["time"], 65536, stamped)
+    if not stamp or abs(time_ms - stamped) > _STAMP_LAG_MS:
+        time_ms = _unwrapped(fields["time"], 65536, now)
     degrees, deviation = read_place(basics["place"])
     things = [_body(state, time_ms, basics["stationType"])] if kind == "vehicle" else []
     return Report(fields["header"]["station"], time_ms, degrees, things, deviation)
+
+
+def _unwrapped(value: int, period: int, near: int) -> int:
+    return near + (value - near + period // 2) % period - period // 2
 
 
 def _body(state: Fields, time_ms: int, station_type: int) -> Thing:

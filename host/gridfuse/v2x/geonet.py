@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from typing import NamedTuple
 
 from .messages import Origin, decidegrees, tenths_of_microdegrees
 
@@ -12,7 +13,7 @@ MAX_PACKET_BYTES = 2304
 
 _VERSION, _PLAIN, _SECURED = 0x10, 1, 2
 _BTP_A, _BTP_B = 1, 2
-_SINGLE_HOP, _TO_CIRCLE = 0x50, 0x40
+_BEACON, _SINGLE_HOP, _TO_CIRCLE = 0x10, 0x50, 0x40
 _EXTENDED_BYTES = {0x10: 24, 0x20: 48, 0x50: 28, 0x51: 28, 0x60: 36, 0x61: 48} | {
     kind + shape: 44 for kind in (0x30, 0x40) for shape in range(3)
 }
@@ -22,6 +23,14 @@ _AREA_HOPS = 2
 _ETHERNET_BROADCAST, _ETHERTYPE = b"\xff" * 6, b"\x89\x47"
 # IEEE 1609.2 in OER: version 3, then unsecured data (0x80), or signed data (0x81) that holds it.
 _UNSECURED, _SIGNED, _HOLDS_DATA = b"\x03\x80", b"\x03\x81", 0x40
+
+
+class Unpacked(NamedTuple):
+    port: int | None
+    """None for a packet without BTP."""
+    message: bytes
+    stamp: int
+    """When the sender last took its position, in ms modulo 2³²."""
 
 
 def single_hop(origin: Origin, port: int, message: bytes) -> bytes:
@@ -51,8 +60,8 @@ def _position_vector(origin: Origin) -> bytes:
     )
 
 
-def unpacked(packet: bytes) -> tuple[int | None, bytes]:
-    """The BTP port and the message; no port for a packet without BTP. A signature is not checked.
+def unpacked(packet: bytes) -> Unpacked:
+    """A signature is not checked.
 
     Raises ValueError if it is not a GeoNetworking packet, alone or in a broadcast Ethernet frame.
     """
@@ -66,11 +75,12 @@ def unpacked(packet: bytes) -> tuple[int | None, bytes]:
     start, size = 8 + _EXTENDED_BYTES[body[1]], int.from_bytes(body[4:6], "big")
     if len(body) < start + size:
         raise ValueError("cut short")
+    (stamp,) = struct.unpack_from(">I", body, 16 if body[1] in (_BEACON, _SINGLE_HOP) else 20)
     if body[0] >> 4 not in (_BTP_A, _BTP_B):
-        return None, b""
+        return Unpacked(None, b"", stamp)
     if size < 4:
         raise ValueError("no BTP header")
-    return int.from_bytes(body[start : start + 2], "big"), body[start + 4 : start + size]
+    return Unpacked(int.from_bytes(body[start : start + 2], "big"), body[start + 4 : start + size], stamp)
 
 
 def _secured_payload(data: bytes) -> bytes:

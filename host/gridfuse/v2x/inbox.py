@@ -78,7 +78,7 @@ class Inbox:
     def _take(self, packet: bytes, now: int, here: Degrees) -> str:
         if len(packet) > geonet.MAX_PACKET_BYTES:
             raise ValueError("too long")
-        port, message = geonet.unpacked(packet)
+        port, message, stamp = geonet.unpacked(packet)
         if port not in _MESSAGE_ON:
             return "ignored"
         if len(message) < 6 or message[1] != _MESSAGE_ON[port]:
@@ -91,7 +91,7 @@ class Inbox:
         if port == geonet.DENM_PORT:
             return self._take_notice(decode_denm(message), now, here)
         if port == geonet.CAM_PORT:
-            return self._take_report(decode_cam(message, now), "vehicle", now, here)
+            return self._take_report(decode_cam(message, now, stamp), "vehicle", now, here)
         return self._take_report(decode_cpm(message), "object", now, here)
 
     def _is_within_rate(self, station: int, now: int) -> bool:

@@ -38,7 +38,7 @@ class Merger:
         for entry in entries:
             tie = tie_at(entry.degrees)
             if entry.is_self is None:
-                entry.is_self = entry.kind == "object" and self._is_self(entry, tie, scene, where)
+                entry.is_self = entry.kind != "cone" and self._is_self(entry, tie, scene, where)
             if not entry.is_self:
                 delay = (where.time_ms - entry.thing.time_ms) / 1000
                 point = tie.point + (entry.thing.position + entry.thing.velocity * delay) / tie.x_axis

@@ -47,6 +47,9 @@ class Gps(Protocol):
 
 
 def open_gps(name: str, baud: int) -> Gps:
+    """A device may be missing for now, as while a box starts."""
+    if not (name.upper().startswith(("/DEV/", "COM")) or Path(name).exists()) or Path(name).is_dir():
+        raise GridfuseError(f"{name}: no such GPS; give a serial port such as /dev/ttyACM0, or an NMEA log")
     return LoggedGps(Path(name)) if Path(name).is_file() else SerialGps(name, baud)
 
 
