@@ -115,7 +115,7 @@ class LidarOdometry:
                 f"LIDAR odometry cannot tell the motion at frame {number}: the walls in view, as in a corridor, leave "
                 "a direction open. The last speed along it is kept; give poses with --poses FILE"
             )
-        pose = _moved_to(guess, fit.placement)
+        pose = moved_to(guess, fit.placement)
         self._standing = self._stands(view, fit, rescued=in_space is not None and self._rescue > 0)
         if self._standing:
             pose = self._pose
@@ -196,7 +196,7 @@ class LidarOdometry:
         self._outline, self._key_pose = Outline.joined(self._keys), self._pose
 
 
-def _moved_to(pose: Pose, placement: Placement) -> Pose:
+def moved_to(pose: Pose, placement: Placement) -> Pose:
     """The same height, roll and pitch, at another place and heading."""
     result = from_rpy((0.0, 0.0, 0.0), yaw=placement.yaw - heading_of(pose)) @ pose
     result[:2, 3] = placement.shift.real, placement.shift.imag

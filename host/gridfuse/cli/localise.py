@@ -1,0 +1,135 @@
+"""gridfuse localise, and gridfuse eval semantic-localisation"""
+
+import json
+import math
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gridfuse_codegen.errors import GridfuseError
+
+from . import options
+from .report import _progress_bar
+
+_STRETCHES_SHOWN = 5
+_MEANINGS = {"searching": "not found yet", "uncertain": "too unsure to give a pose", "lost": "LOST"}
+
+
+def localise(
+    recording: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording or a live sensor, as for `run`.")],
+    map: Annotated[
+        str,
+        typer.Option("--map", metavar="MAP", help="The folder of `gridfuse map` or `run`, or a map_server YAML file."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    start: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,DEGREES", help="The vehicle's first place and heading in the map. Default: search for it."
+        ),
+    ] = None,
+    rig: Annotated[
+        str | None, typer.Option("--rig", metavar="RIG", help="A rig file or a preset. Default: derived from INPUT.")
+    ] = None,
+    poses: Annotated[
+        str, typer.Option(metavar="SOURCE", help="The odometry, as for `run`: auto, recorded, lidar or a file.")
+    ] = "auto",
+    poses_frame: Annotated[
+        str | None, typer.Option(metavar="FRAME", help="Whose poses that file holds: sensor, vehicle or camera.")
+    ] = None,
+    topic: options.Topics = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="dirichlet (the default in a semantic map), naive or geometric."),
+    ] = None,
+    probabilities: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Your own class probabilities: a .npy file of beams × classes for each scan."),
+    ] = None,
+    segmenter: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A segmentation model in place of the default.")
+    ] = None,
+    camera: Annotated[bool, typer.Option("--camera/--no-camera", help="Recognise classes through the cameras.")] = True,
+    particles: Annotated[int | None, typer.Option(metavar="N", help="Default: 500.")] = None,
+    sigma: Annotated[
+        float | None,
+        typer.Option(metavar="METRES", help="How far scans may differ from the map. Default: by the map's resolution."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the filter's random numbers.")] = 0,
+    frames: options.Frames = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Find a recording's trajectory in a map."""
+    from ..localisation import job
+
+    with _progress_bar() as progress:
+        report = job.localise(
+            recording,
+            map,
+            out,
+            start=None if start is None else _start(start),
+            rig=rig,
+            poses=poses,
+            poses_frame=poses_frame,
+            topics=topic or (),
+            model=model,
+            particles=particles,
+            sigma=sigma,
+            seed=seed,
+            probabilities=probabilities,
+            segmenter=segmenter,
+            camera=camera,
+            frames=frames,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    for note in report.notes:
+        typer.echo(f"note: {note}", err=True)
+    for status, meaning in _MEANINGS.items():
+        if spans := [
+            f"{s.first}-{s.last}" if s.last > s.first else str(s.last) for s in report.stretches if s.status == status
+        ]:
+            more = f" and {len(spans) - _STRETCHES_SHOWN} more stretches" * (len(spans) > _STRETCHES_SHOWN)
+            typer.echo(f"note: {meaning} in frames {', '.join(spans[:_STRETCHES_SHOWN])}{more}", err=True)
+    tracked = report.statuses.get("tracking", 0)
+    typer.echo(
+        f"{'Interrupted. ' * bool(report.signal)}Localised {tracked} of {report.frames} frames in "
+        f"{report.seconds:.2f} s; {report.stretches[-1].status} at the end"
+    )
+    typer.echo(f"Wrote {out}: {', '.join(report.files)}")
+    if report.signal:
+        raise typer.Exit(128 + report.signal)
+    if not tracked:
+        raise GridfuseError(
+            "the vehicle was never found, so the trajectory is empty. Check that the map is of this place; in one "
+            "whose parts look alike, give --start"
+        )
+
+
+def semantic_localisation(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one flat JSON object.")] = False,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first seed.")] = 0,
+    seeds: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many streets to pool.")] = 20,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the trajectories, the truth and a plot of the likelihoods."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score the three localisation models in simulated streets that have changed since they were mapped."""
+    from ..evaluation.localisation import FILES, evaluate_localisation, scores_text
+    from ..sinks.output_folder import OutputFolder
+
+    with OutputFolder(out, FILES, overwrite).draft(keep=lambda: False) if out else nullcontext() as folder:
+        scores = evaluate_localisation(range(seed, seed + seeds), folder)
+    typer.echo(json.dumps(scores) if as_json else scores_text(scores))
+
+
+def _start(text: str) -> tuple[float, float, float]:
+    try:
+        x, y, degrees = map(float, text.strip("[]() ").replace(",", " ").split())
+    except ValueError:
+        raise GridfuseError(f"--start is {text!r}; give x and y in metres and the heading, as in 2.5,-1,90") from None
+    return x, y, math.radians(degrees)

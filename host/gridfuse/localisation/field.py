@@ -1,0 +1,55 @@
+"""The distance to the nearest obstacles of each place, built for the part of the map that is in reach."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..sources.motion.outline import Places
+from . import kernels
+from .maps import ObstacleMap
+
+REACH_SIGMAS = 400
+"""Returns from further away are left out."""
+WINDOWS = 16
+_WHOLE_MAP_CELLS = 1 << 24
+_STRIDE_SIGMAS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    corner: complex
+    cell: float
+    cells: kernels.Cells
+
+    def inside(self, places: Places) -> Places:
+        return (places - self.corner) / self.cell
+
+
+class Field:
+    def __init__(self, world: ObstacleMap, sigma: float) -> None:
+        self.world, self.sigma, self.reach = world, sigma, REACH_SIGMAS * sigma
+        self._cell = sigma / kernels.CELLS_PER_SIGMA
+        self._x, self._y = world.obstacles.real, world.obstacles.imag
+        self._whole = np.ptp(self._x) * np.ptp(self._y) < _WHOLE_MAP_CELLS * self._cell**2
+        self._window = functools.lru_cache(WINDOWS)(self._built)
+
+    def around(self, place: complex) -> Window:
+        steps = 0j if self._whole else place / (_STRIDE_SIGMAS * self.sigma)
+        return self._window(round(steps.real), round(steps.imag))
+
+    def _built(self, east: int, north: int) -> Window:
+        stride = _STRIDE_SIGMAS * self.sigma
+        half = np.inf if self._whole else self.reach + 0.6 * stride
+        near = (np.abs(self._x - east * stride) < half) & (np.abs(self._y - north * stride) < half)
+        obstacles, labels = self.world.obstacles[near], self.world.labels[near]
+        if not len(obstacles):
+            return Window(complex(east, north) * stride, self._cell, np.full((1, 1), kernels.EMPTY, np.uint32))
+        margin = 5 * self.sigma * (1 + 1j)
+        corner = complex(obstacles.real.min(), obstacles.imag.min()) - margin
+        size = (complex(obstacles.real.max(), obstacles.imag.max()) + margin - corner) / self._cell
+        window = Window(corner, self._cell, np.full((int(size.imag), int(size.real)), kernels.EMPTY, np.uint32))
+        kernels.stamp(window.cells, window.inside(obstacles), labels)
+        return window

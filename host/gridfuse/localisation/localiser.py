@@ -1,0 +1,208 @@
+"""Localisation a frame at a time: searches the map, follows the vehicle, and knows when it has lost it."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridfuse_codegen.board import load_board
+from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.plan import make_plan
+from gridfuse_codegen.rig import Rig
+
+from ..ego_motion import Odometer
+from ..frame_encoding import checked_pose
+from ..readings import Frame, Pose, Reading
+from ..rig_choice import choose_rig
+from ..sources.motion.odometry import moved_to
+from ..sources.motion.outline import Placement, flat
+from .beams import Recognise, beams_of
+from .field import WINDOWS
+from .fixes import Fix, Status
+from .likelihood import Beams, Fit, Likelihood, Tuning, Weigh
+from .map_files import open_map
+from .maps import ObstacleMap
+from .particles import Estimate, MotionNoise, ParticleFilter
+
+if TYPE_CHECKING:
+    from .search import Search
+
+PARTICLES, MAX_PARTICLES = 500, 100_000
+MIN_BEAMS = 15
+MIN_HITS, MAX_THROUGH = 0.45, 0.15
+"""A pose with fewer hits, or with more beams through obstacles, is not passed on."""
+SURE_HITS, SURE_THROUGH = 0.6, 0.08
+"""What a pose needs to end a search."""
+MAX_SPREAD_SIGMAS = 4.0
+PATIENCE = 1.5
+"""Seconds of a bad fit after which the vehicle is lost, and seconds between searches."""
+LEAD = 0.35
+"""By how much a guess must beat its rivals, in shares of the beams, added up over different views."""
+NEW_VIEW_SIGMAS = 10.0
+"""The travel after which a view counts as a new one."""
+_GUESS_PARTICLES = 150
+_NO_FIT = Fit(0.0, 0.0)
+
+
+@dataclass(eq=False)
+class _Guess:
+    particles: ParticleFilter
+    estimate: Estimate
+    fit: Fit = _NO_FIT
+    evidence: float = 0.0
+
+
+class Localiser:
+    """`start` is the vehicle's (x, y, heading in radians) at the first frame. Without it, the map is searched.
+
+    `model` is "dirichlet", "naive" or "geometric". They are alike in a map with no classes.
+    """
+
+    def __init__(
+        self,
+        map: ObstacleMap | str | os.PathLike[str],
+        rig: Rig | str | os.PathLike[str],
+        start: Sequence[float] | None = None,
+        model: str = "dirichlet",
+        particles: int = PARTICLES,
+        sigma: float | None = None,
+        seed: int = 0,
+        recognise: Recognise | None = None,
+    ) -> None:
+        if not 10 <= particles <= MAX_PARTICLES:
+            raise GridfuseError(f"particles must be from 10 to {MAX_PARTICLES:,}, not {particles}")
+        if start is not None and not (len(start) == 3 and all(abs(number) < 1e8 for number in start)):
+            raise GridfuseError(f"the start must be three finite numbers, x, y and heading, not {start!r}")
+        self.map = map if isinstance(map, ObstacleMap) else open_map(map)
+        self._sigma = sigma = max(0.08, self.map.resolution / 2) if sigma is None else sigma
+        if not max(self.map.resolution / 2, 0.01) <= sigma <= 5:
+            raise GridfuseError(f"sigma must be from {max(self.map.resolution / 2, 0.01):g} to 5 metres, not {sigma}")
+        self.likelihood = Likelihood(self.map, model if self.map.classes else "geometric", Tuning(sigma))
+        self._plan = make_plan(choose_rig(rig), load_board("host"))
+        self._recognise, self._count, self._random = recognise, particles, np.random.default_rng(seed)
+        self._start = None if start is None else Placement(complex(start[0], start[1]), float(start[2]))
+        self._guesses: list[_Guess] = []
+        self._found = self._ever_found = False
+        self._last: tuple[float, Placement, Odometer] | None = None
+        self._good_at = self._searched_at = -math.inf
+        self.beams = Beams(np.empty(0, complex), np.empty(0, bool))
+        """Those of the last frame."""
+        self.notes: list[str] = []
+        if start is None:
+            self._search  # noqa: B018  a map that cannot be searched is refused now
+
+    def step(
+        self,
+        readings: Mapping[str, Reading],
+        time: float,
+        odometry: ArrayLike | None = None,
+        probabilities: Mapping[str, ArrayLike] | None = None,
+    ) -> Fix:
+        """`odometry` is the vehicle's 4×4 pose in any frame that is steady from one call to the next.
+
+        `probabilities` has, by sensor, a row for each beam or point and a column for each of `map.classes`.
+        """
+        return self.step_frame(Frame(readings, time, cast("Pose | None", odometry)), probabilities)
+
+    def step_frame(self, frame: Frame, probabilities: Mapping[str, ArrayLike] | None = None) -> Fix:
+        self._check(frame, probabilities or {})
+        odometry, time = checked_pose(frame.pose), frame.time
+        before, earlier, odometer = self._last or (time, flat(odometry), Odometer.at(odometry))
+        odometer, step = odometer.moved_to(odometry, time - before), earlier.to(flat(odometry))
+        motion, field = frame.motion or odometer.motion, self.likelihood.field
+        self.beams = beams = beams_of(frame, self._plan, field, motion, probabilities or {}, self._recognise)
+        self._last = time, flat(odometry), odometer
+        self._start = self._start and self._start.then(step)
+        for guess in self._guesses:
+            guess.particles.move(step)
+        if len(beams.ends) < MIN_BEAMS:
+            return Fix(time, self._doubt(time), figures={"beams": len(beams.ends)})
+
+        weigh = self.likelihood.of(beams)
+        for guess in self._guesses:
+            guess.estimate = guess.particles.observe(weigh)
+        if self._start:
+            self._guesses = [self._guess(self._start, self._count, weigh, 4 * self._sigma, math.radians(4))]
+            self._found, self._ever_found, self._good_at, self._start = True, True, time, None
+        novelty = min(step.size(lever=10 * self._sigma) / (NEW_VIEW_SIGMAS * self._sigma), 1.0)
+        self._judge(novelty)
+        if not self._found:
+            self._look(time, weigh)
+        if not self._guesses:
+            return Fix(time, self._doubt(time), figures={"beams": len(beams.ends)})
+
+        (pose, spread, _), fit = self._guesses[0].estimate, self._guesses[0].fit
+        figures = {"beams": len(beams.ends), **fit._asdict(), "spread": spread, "guesses": len(self._guesses)}
+        if self._found and fit.hits >= MIN_HITS and fit.through <= MAX_THROUGH:
+            self._good_at = time
+            if spread <= MAX_SPREAD_SIGMAS * self._sigma:
+                return Fix(time, "tracking", moved_to(odometry, pose), figures)
+        return Fix(time, self._doubt(time), figures=figures)
+
+    def _check(self, frame: Frame, probabilities: Mapping[str, ArrayLike]) -> None:
+        names = [sensor.name for sensor in self._plan.rig.sensors]
+        for name in (*frame.readings, *probabilities):
+            if name not in names:
+                raise GridfuseError(f"the rig has no sensor named {name!r}; it has {', '.join(names)}")
+        if probabilities and not self.map.classes:
+            raise GridfuseError(f"{self.map.name}: has no classes for the beams' probabilities to be matched with")
+        if not math.isfinite(frame.time):
+            raise GridfuseError(f"a frame's time must be finite, not {frame.time}")
+
+    @cached_property
+    def _search(self) -> Search:
+        from .search import Search
+
+        return Search(self.likelihood.field)
+
+    def _doubt(self, time: float) -> Status:
+        self._found &= abs(time - self._good_at) <= PATIENCE
+        return "uncertain" if self._found else "lost" if self._ever_found else "searching"
+
+    def _guess(self, pose: Placement, count: int, weigh: Weigh, metres: float, radians: float) -> _Guess:
+        particles = ParticleFilter(pose, count, self._random, MotionNoise())
+        return _Guess(particles, particles.settle(weigh, metres, radians))
+
+    def _judge(self, novelty: float) -> None:
+        for guess in self._guesses:
+            guess.fit = self.likelihood.fit(self.beams, guess.estimate.pose)
+            guess.evidence += novelty * _merit(guess.fit)
+
+    def _look(self, time: float, weigh: Weigh) -> None:
+        """Rival guesses run side by side until one is left. A search that starts afresh keeps only the leader."""
+        leader = self._guesses[:1]
+        if not (leader and _sure(leader[0].fit)) and abs(time - self._searched_at) >= PATIENCE:
+            self._searched_at = time
+            try:
+                poses = self._search.candidates(self.beams.ends, WINDOWS - 1)
+            except GridfuseError as error:
+                self.notes[:], poses = [f"once lost, the vehicle is not searched for: {error}"], []
+            fresh = [self._guess(pose, _GUESS_PARTICLES, weigh, 2 * self._sigma, math.radians(1.5)) for pose in poses]
+            self._guesses = leader + fresh
+            for guess in self._guesses:
+                guess.evidence = 0.0
+            self._judge(1.0)
+        ranked, self._guesses = sorted(self._guesses, key=lambda guess: -guess.evidence), []
+        for guess in ranked:
+            steps = (kept.estimate.pose.to(guess.estimate.pose) for kept in self._guesses)
+            distinct = all(step.size(lever=10 * self._sigma) > MAX_SPREAD_SIGMAS * self._sigma for step in steps)
+            if distinct and guess.evidence > ranked[0].evidence - LEAD:
+                self._guesses.append(guess)
+        if len(self._guesses) == 1 and _sure(self._guesses[0].fit):
+            self._found = self._ever_found = True
+            self._guesses[0].particles.resample(self._count)
+
+
+def _merit(fit: Fit) -> float:
+    return fit.hits - fit.through
+
+
+def _sure(fit: Fit) -> bool:
+    return fit.hits >= SURE_HITS and fit.through <= SURE_THROUGH
