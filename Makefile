@@ -25,6 +25,7 @@ fuzz: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/speed.py
 	$(BIN)/python tools/benchmarks/formats.py
+	$(BIN)/python -m tools.benchmarks.classifier
 	$(BIN)/python -m tools.instructions.viper
 
 fpga: $(INSTALLED)

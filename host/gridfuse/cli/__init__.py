@@ -8,7 +8,23 @@ import typer
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 
-from . import bench, classify, demo, doctor, evaluate, flash, generate, info, init, render, ros, run, train, v2x
+from . import (
+    bench,
+    classify,
+    demo,
+    doctor,
+    evaluate,
+    flash,
+    generate,
+    info,
+    init,
+    localise,
+    render,
+    ros,
+    run,
+    train,
+    v2x,
+)
 
 # Without markup, help and errors print users' text as it is, and rich is not imported.
 app = typer.Typer(
@@ -30,12 +46,14 @@ for command in (
     classify.classify,
     classify.dataset,
     v2x.cone,
+    localise.localise,
     bench.bench,
     doctor.doctor,
 ):
     app.command()(command)
 app.command(context_settings=ros.SETTINGS)(ros.ros)
 evaluate.app.command("v2x")(v2x.evaluate_v2x)
+evaluate.app.command("semantic-localisation")(localise.semantic_localisation)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 
