@@ -44,11 +44,13 @@ def board_flags(board: Board) -> list[str]:
     return ["-target", board.target, *flags] if board.target else flags
 
 
-def compile_files(files: Mapping[str, str], flags: Sequence[str], output: Path, foreign: bool = False) -> None:
-    """Compile and link every .c among `files`."""
+def compile_files(
+    files: Mapping[str, str], flags: Sequence[str], output: Path, foreign: bool = False, only: Sequence[str] = ()
+) -> None:
+    """Compile and link every .c among `files`, or `only` some."""
     compiler = _ZIG if foreign else command()
     libraries = () if "-nostdlib" in flags else LINUX_LIBRARIES
-    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags, *_c_files(files), *libraries], output)
+    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags, *(only or _c_files(files)), *libraries], output)
 
 
 def compile_with_zig(files: Mapping[str, str], arguments: Sequence[str], output: Path) -> None:

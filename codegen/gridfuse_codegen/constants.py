@@ -109,8 +109,8 @@ def _view(sensor: Sensor) -> tuple[int, int]:
     return _turns(start - margin) % 2**32, min(_turns(end - start + 2 * margin), 2**32 - 1)
 
 
-def sensor_rows(plan: Plan) -> list[dict[str, Any]]:
-    """The fields of each gf_sensor, as C initialisers."""
+def sensor_fields(plan: Plan) -> list[dict[str, Any]]:
+    """The fields of each gf_sensor. Those of boards without clouds are integers, or lists of them."""
     per_metre = SUBCELLS / plan.rig.grid.resolution
     masks = max(len(sensor.mask) for sensor in plan.rig.sensors) + 1
     nowhere = (1, -1, 1, -1)
@@ -128,8 +128,8 @@ def sensor_rows(plan: Plan) -> list[dict[str, Any]]:
             "min_range": min(max(int(near / plan.range_unit_m), 1), BEAM_RANGE_STEPS),
             "max_range": min(math.ceil(far / plan.range_unit_m), BEAM_RANGE_STEPS),
             "blind_radius": round(near * per_metre),
-            "view_start": f"{_view(sensor)[0]}u",
-            "view_span": f"{_view(sensor)[1]}u",
+            "view_start": _view(sensor)[0],
+            "view_span": _view(sensor)[1],
             "mask_count": len(boxes),
             "masks": boxes + [list(nowhere)] * (masks - len(boxes)),
         }
@@ -144,8 +144,17 @@ def sensor_rows(plan: Plan) -> list[dict[str, Any]]:
                 "height_m": _float(sensor.position[2]),
                 "floor_m": _float(plan.rig.grid.height_band[0] if not sensor.planar else plan.planar_floor(sensor)),
             }
-        rows.append({name: str(value).replace("[", "{").replace("]", "}") for name, value in fields.items()})
+        rows.append(fields)
     return rows
+
+
+def sensor_rows(plan: Plan) -> list[dict[str, str]]:
+    """The same, as C initialisers."""
+
+    def spelled(name: str, value: object) -> str:
+        return str(value).replace("[", "{").replace("]", "}") + "u" * name.startswith("view_")
+
+    return [{name: spelled(name, value) for name, value in fields.items()} for fields in sensor_fields(plan)]
 
 
 def sensor_labels(plan: Plan) -> list[str]:

@@ -1,6 +1,7 @@
 """The files of a generated folder: the edge's C, and the templates filled in from a plan."""
 
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
@@ -15,8 +16,11 @@ from .plan import Plan
 
 EDGE = Path(gridfuse_edge.__file__).parent
 LINUX_PROGRAM = ("ports/posix", "ports/classifier", "vision")
+PROTOCOL = ("gf_coding.c", "gf_edge.c", "gf_reply.c", "gf_stream.c", "gf_wire.c")
 LINKER_SCRIPT = "gf_firmware.ld"
 _TEMPLATES = Path(__file__).parent / "templates"
+_FUSION = ("gf_fuser.c", "gf_prepared.c", "gf_scan.c", "gf_scan_bins.c", "gf_self_test.c", "gf_sweep.c")
+_PORT_TEMPLATES = ("gf_answer.h", "gf_config.h", "gf_records.h", "gf_tables.c", "gf_wire.c", "gf_wire.h")
 _PREFIXED = re.compile(r"\b(lib)?gf(?=_|\.(?:[ha]|dbc)\b)|\bGF(?=_)")
 
 
@@ -43,11 +47,6 @@ def _environment(folders: list[Path]) -> jinja2.Environment:
 
 def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = None) -> dict[str, str]:
     """File names and their text. `answer` is the self-test's digest. With `layout` the program is firmware."""
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,30}", prefix) or prefix in _SYSTEM_HEADERS:
-        raise GridfuseError(
-            f"the prefix {prefix!r} cannot start C names; use a lower-case letter and then up to 30 lower-case "
-            "letters, digits or underscores, other than the name of a C header"
-        )
     firmware = plan.board.firmware if layout else None
     program = edge_files("ports/cortex_m") | firmware.files if firmware else edge_files(*LINUX_PROGRAM)
     files = edge_files("core", "link", "sensors") | program
@@ -68,12 +67,39 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
             compiler=compiler,
             required_flags=compiler.REQUIRED_FLAGS,
             layout=layout,
+            port_defines=[],
             wiring_defines=firmware and wiring_defines(plan, firmware),
             program_sources=sorted(name for name in program if name.endswith(".c")),
             library_sources=sorted(n for n in {*files, *templates} if n.endswith(".c") and n not in program),
         )
     if plan.has_cuda:
         files[cuda.EMBEDDED] = cuda.embedded(cuda.ptx(plan, files | edge_files(*cuda.FOLDERS)))
+    return with_prefix(files, prefix)
+
+
+def render_port(plan: Plan, answer: int, switch: str, folder: str, **values: object) -> dict[str, str]:
+    """Fusion and the protocol, for a port that `switch` selects in the core. `folder` has its C and its templates."""
+    core = {name: text for name, text in edge_files("core").items() if name.endswith(".h") or name in _FUSION}
+    link = {name: text for name, text in edge_files("link").items() if not name.startswith("gf_can")}
+    shared: dict[str, object] = {"answer": answer, "constants": constants, "records": records.RECORDS, "wire": wire}
+    shared["required_flags"] = compiler.REQUIRED_FLAGS
+    filled = fill(folder, _PORT_TEMPLATES, plan=plan, port_defines=[(switch, 1, "")], **shared, **values)
+    return core | link | edge_files(f"ports/{folder}") | filled
+
+
+def fill(folder: str, others: Sequence[str] = (), **values: object) -> dict[str, str]:
+    """Every template of a folder, and `others` from those that all boards share."""
+    environment = _environment([_TEMPLATES / folder, _TEMPLATES])
+    names = [*sorted(path.stem for path in (_TEMPLATES / folder).glob("*.j2")), *others]
+    return {name: environment.get_template(f"{name}.j2").render(**values) for name in names}
+
+
+def with_prefix(files: Mapping[str, str], prefix: str) -> dict[str, str]:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,30}", prefix) or prefix in _SYSTEM_HEADERS:
+        raise GridfuseError(
+            f"the prefix {prefix!r} cannot start C names; use a lower-case letter and then up to 30 lower-case "
+            "letters, digits or underscores, other than the name of a C header"
+        )
 
     def rename(text: str) -> str:
         return _PREFIXED.sub(lambda match: prefix.upper() if match[0] == "GF" else (match[1] or "") + prefix, text)

@@ -15,6 +15,7 @@ void gf_fuser_init(gf_fuser *fuser, const gf_workers *workers) {
     fuser->ignored = 0;
 }
 
+#if !GF_FOR_HLS
 static void clear_rows(void *argument, uint32_t worker) {
     const gf_fuser *fuser = argument;
     const uint32_t first = gf_share(GF_CELLS, worker, fuser->workers.threads);
@@ -36,6 +37,7 @@ void gf_finish_frame(gf_fuser *fuser) {
     gf_device *device = gf_device_of(&fuser->workers);
     if (device && fuser->grid) device->finish_frame(device, fuser);
 }
+#endif
 
 uint32_t gf_ignored(const gf_fuser *fuser) { return fuser->ignored; }
 
@@ -73,27 +75,6 @@ gf_status gf_place(gf_reading *reading, gf_fuser *fuser, uint32_t sensor, const 
     return GF_OK;
 }
 
-typedef struct {
-    const gf_reading *reading;
-    gf_step_source source;
-} sweep_job;
-
-/* Each worker takes an equal arc, so no two touch the same cell. The arcs start at -x, to match the rows cleared. */
-static void sweep_arc(void *argument, uint32_t worker) {
-    const sweep_job *job = argument;
-    gf_sweep *sweep = &job->reading->fuser->sweeps[worker];
-    const uint32_t workers = job->reading->fuser->workers.threads;
-    const int32_t start = workers > 1 ? 5 * GF_BINS / 2 : 0;
-    const int32_t end = start + (int32_t)gf_share(GF_TURN_BINS, worker + 1, workers);
-    for (int32_t bin = start + (int32_t)gf_share(GF_TURN_BINS, worker, workers); bin < end;) {
-        const int32_t first = bin % GF_BINS, past = gf_min(GF_BINS, first + (end - bin));
-        gf_clear_steps(sweep);
-        job->source(job->reading, worker, bin / GF_BINS % 4, first, past);
-        gf_sweep_steps(job->reading, sweep, bin / GF_BINS % 4);
-        bin += past - first;
-    }
-}
-
 /* A hit cell gets the hit index in place of this sensor's free index, however many beams end in it. Its earlier value
  * is kept across the sweep, which needs no second grid. */
 GF_INLINE void keep_under_hits(gf_fuser *fuser, uint32_t first, uint32_t end) {
@@ -123,6 +104,28 @@ void gf_add_hits(const gf_reading *reading, uint32_t first, uint32_t end, int32_
     }
 }
 
+#if !GF_PORT_ADDS
+typedef struct {
+    const gf_reading *reading;
+    gf_step_source source;
+} sweep_job;
+
+/* Each worker takes an equal arc, so no two touch the same cell. The arcs start at -x, to match the rows cleared. */
+static void sweep_arc(void *argument, uint32_t worker) {
+    const sweep_job *job = argument;
+    gf_sweep *sweep = &job->reading->fuser->sweeps[worker];
+    const uint32_t workers = job->reading->fuser->workers.threads;
+    const int32_t start = workers > 1 ? 5 * GF_BINS / 2 : 0;
+    const int32_t end = start + (int32_t)gf_share(GF_TURN_BINS, worker + 1, workers);
+    for (int32_t bin = start + (int32_t)gf_share(GF_TURN_BINS, worker, workers); bin < end;) {
+        const int32_t first = bin % GF_BINS, past = gf_min(GF_BINS, first + (end - bin));
+        gf_clear_steps(sweep);
+        job->source(job->reading, worker, bin / GF_BINS % 4, first, past);
+        gf_sweep_steps(job->reading, sweep, bin / GF_BINS % 4);
+        bin += past - first;
+    }
+}
+
 void gf_add_evidence(const gf_reading *reading, gf_step_source source) {
     const gf_fuser *fuser = reading->fuser;
     sweep_job job = {reading, source};
@@ -130,3 +133,4 @@ void gf_add_evidence(const gf_reading *reading, gf_step_source source) {
     gf_run(&fuser->workers, sweep_arc, &job, fuser->workers.threads);
     gf_add_hits(reading, 0, fuser->hit_count, reading->sensor->hit);
 }
+#endif

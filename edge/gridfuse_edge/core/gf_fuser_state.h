@@ -2,10 +2,20 @@
 #ifndef GF_FUSER_STATE_H
 #define GF_FUSER_STATE_H
 
+/* The ports that deal out fusion's work themselves. The generator sets these. */
+#ifndef GF_ON_HARTS
+#define GF_ON_HARTS 0
+#endif
+#ifndef GF_FOR_HLS
+#define GF_FOR_HLS 0
+#endif
+#define GF_PORT_ADDS (GF_ON_HARTS || GF_FOR_HLS) /* the port has gf_add_scan and gf_add_prepared */
+
 #define GF_TURN_BINS (4 * GF_BINS)
 #define GF_LEVELS 4 /* a cell counts at most this many free stretches of one sensor */
-#define GF_MAX_STEPS (GF_HAS_CLOUDS ? GF_CLOUD_STEPS : GF_SCAN_LEVELS + 1) /* changes of that count along one bin */
-#define GF_LEVEL_MARGIN (GF_HAS_VECTORS ? 128 : 0)                         /* vector loads run past either end */
+/* Changes of that count along one bin. */
+#define GF_MAX_STEPS (GF_HAS_CLOUDS || GF_FOR_HLS ? GF_CLOUD_STEPS : GF_SCAN_LEVELS + 1)
+#define GF_LEVEL_MARGIN (GF_HAS_VECTORS ? 128 : 0) /* vector loads run past either end */
 #define GF_STEP_ROOM (GF_BINS * GF_MAX_STEPS + 1)
 #define GF_TILE 16
 
@@ -13,7 +23,8 @@
 #define GF_ON_GPU 0 /* 1 while the CUDA kernels are compiled */
 #endif
 
-/* A GPU sweeps each cell on its own, so it keeps the steps by bin and not by ring. */
+/* A GPU or a pipeline sweeps each cell on its own, so it keeps the steps by bin and not by ring. */
+#define GF_STEPS_BY_BIN (GF_ON_GPU || GF_FOR_HLS)
 typedef struct {
     int32_t step_count;
     struct {
@@ -21,7 +32,7 @@ typedef struct {
     } steps[GF_MAX_STEPS + 1];
 } gf_bin_steps;
 
-#if GF_ON_GPU
+#if GF_STEPS_BY_BIN
 typedef gf_bin_steps gf_sweep;
 #else
 /* One worker's sweep over part of a quadrant. */
@@ -105,7 +116,7 @@ typedef struct {
     gf_cell under_hit[GF_MAX_HITS]; /* what earlier sensors left in each hit's cell */
 #endif
     gf_scan_bins scan;
-    gf_sweep sweeps[GF_ON_GPU ? GF_TURN_BINS : GF_MAX_THREADS]; /* last, so that all else lies alike on a GPU */
+    gf_sweep sweeps[GF_STEPS_BY_BIN ? GF_TURN_BINS : GF_MAX_THREADS]; /* last, so that all else lies alike on a GPU */
 } gf_fuser;
 
 #endif

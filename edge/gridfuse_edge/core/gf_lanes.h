@@ -20,8 +20,12 @@
 GF_INLINE void gf_barrier(void) {}
 
 GF_INLINE void gf_lower(uint32_t *word, uint32_t limit) { *word = gf_umin(*word, limit); }
-GF_INLINE void gf_lower_halves(uint32_t *word, uint32_t limits) { *word = gf_min_halves(*word, limits); }
 GF_INLINE void gf_set_bits(uint64_t *word, uint64_t bits) { *word |= bits; }
+
+#if GF_ON_HARTS
+#include "gf_hart_lanes.h"
+#else
+GF_INLINE void gf_lower_halves(uint32_t *word, uint32_t limits) { *word = gf_min_halves(*word, limits); }
 
 /* Returns the count before. */
 GF_INLINE uint32_t gf_count_up(uint32_t *count, uint32_t more) {
@@ -29,6 +33,7 @@ GF_INLINE uint32_t gf_count_up(uint32_t *count, uint32_t more) {
     *count = before + more;
     return before;
 }
+#endif
 
 /* Stores a value in place of the expected one, and returns what was there: the expected, unless another lane has been
  * quicker, in which case it stores nothing. */

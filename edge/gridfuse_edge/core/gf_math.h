@@ -4,7 +4,18 @@
 
 #include "gf.h"
 
-#if defined(__GNUC__)
+#if GF_FOR_HLS
+#include "gf_hls_pragmas.h"
+#else
+#define GF_AT_MOST(turns)   /* first in a loop's body: its bound, for synthesis */
+#define GF_PIPELINED(turns) /* likewise, and that its turns may overlap */
+#endif
+
+#if GF_FOR_HLS
+#define GF_INLINE static inline __attribute__((always_inline, unused))
+#define GF_APART GF_INLINE
+#define GF_UNROLLED /* a pipeline unrolls the loops within it */
+#elif defined(__GNUC__)
 #define GF_INLINE static inline __attribute__((always_inline, unused))
 #define GF_APART static __attribute__((noinline)) /* a loop that needs the registers to itself */
 #define GF_UNROLLED _Pragma("GCC unroll 16")

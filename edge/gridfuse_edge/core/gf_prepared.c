@@ -18,6 +18,7 @@ typedef struct {
 static uint32_t take(reader *in) {
     uint32_t number = 0;
     for (int shift = 0; shift < 28 && in->at < in->size; shift += 7) {
+        GF_PIPELINED(4)
         const uint32_t byte = in->bytes[in->at++];
         number += (byte & 127u) << shift;
         if (byte < 128) return number;
@@ -29,6 +30,7 @@ static gf_status take_hits(reader *in, gf_fuser *fuser) {
     uint32_t count = take(in), cell = 0;
     if (count == MALFORMED) return GF_BAD_ARGUMENT;
     for (; count; count--) {
+        GF_AT_MOST(GF_MAX_HITS + 1)
         if ((cell += take(in)) >= GF_CELLS) return GF_BAD_ARGUMENT;
         if (fuser->hit_count >= GF_MAX_HITS) return GF_TOO_LARGE;
         fuser->hits[fuser->hit_count++] = (gf_hit)cell;
@@ -36,19 +38,26 @@ static gf_status take_hits(reader *in, gf_fuser *fuser) {
     return GF_OK;
 }
 
-/* Returns whether the bin's steps are valid. Without a sweep it only checks them. */
-static int take_steps(reader *in, const gf_sensor *sensor, gf_sweep *sweep, int32_t bin) {
+/* Returns whether the bin's steps are valid, and if so sets the ring of its last. Without a sweep it only checks. */
+GF_INLINE int take_bin(reader *in, const gf_sensor *sensor, gf_sweep *sweep, int32_t bin, uint32_t *last_ring) {
     uint32_t count = take(in), ring = 0;
     int32_t level = 0;
     if (count > GF_CLOUD_STEPS) return 0;
     for (; count; count--) {
+        GF_AT_MOST(GF_CLOUD_STEPS)
         const uint32_t step = take(in);
         const int32_t next = (int32_t)(step & 7u);
         if ((ring += step >> 3) > GF_SIDE || next > gf_min(sensor->layers, GF_LEVELS)) return 0;
         if (sweep && sweep->step_count < GF_STEP_ROOM) gf_add_step(sweep, bin, (int32_t)ring, next - level);
         level = next;
     }
+    *last_ring = ring;
     return level == 0;
+}
+
+static int take_steps(reader *in, const gf_sensor *sensor, gf_sweep *sweep, int32_t bin) {
+    uint32_t last_ring;
+    return take_bin(in, sensor, sweep, bin, &last_ring);
 }
 
 #if GF_HAS_CUDA
@@ -61,17 +70,20 @@ void gf_index_steps(const gf_sensor *sensor, const uint8_t *steps, uint32_t size
 }
 #endif
 
+#if !GF_FOR_HLS
 /* A small board has room for a scan's steps only, so it sweeps whenever that runs short. */
-static void add_free_space(const gf_reading *reading, reader *in, int32_t quadrant) {
-    gf_sweep *sweep = &reading->fuser->sweeps[0];
-    for (int32_t bin = 0; bin < GF_BINS;) {
+GF_INLINE void add_free_space(const gf_reading *reading, gf_sweep *sweep, reader *in, int32_t quadrant,
+                              int32_t first_bin, int32_t end_bin) {
+    for (int32_t bin = first_bin; bin < end_bin;) {
         gf_clear_steps(sweep);
-        for (; bin < GF_BINS && sweep->step_count <= GF_STEP_ROOM - GF_CLOUD_STEPS; bin++)
+        for (; bin < end_bin && sweep->step_count <= GF_STEP_ROOM - GF_CLOUD_STEPS; bin++)
             take_steps(in, reading->sensor, sweep, bin);
         gf_sweep_steps(reading, sweep, quadrant);
     }
 }
+#endif
 
+#if !GF_PORT_ADDS
 gf_status gf_add_prepared(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, const uint8_t *bytes, uint32_t size) {
     gf_reading reading;
     gf_status status = gf_check_unused(fuser, sensor);
@@ -97,12 +109,14 @@ gf_status gf_add_prepared(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose,
         return GF_OK;
     }
     gf_begin_evidence(&reading);
-    for (int32_t quadrant = 0; quadrant < 4; quadrant++) add_free_space(&reading, &steps, quadrant);
+    for (int32_t quadrant = 0; quadrant < 4; quadrant++)
+        add_free_space(&reading, reading.fuser->sweeps, &steps, quadrant, 0, GF_BINS);
     gf_add_hits(&reading, 0, tall, reading.sensor->hit);
     gf_add_hits(&reading, tall, fuser->hit_count, reading.sensor->low_hit);
     fuser->ignored += ignored;
     return GF_OK;
 }
+#endif
 
 #if GF_HAS_CLOUDS && !GF_ON_GPU
 

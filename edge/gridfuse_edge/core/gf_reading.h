@@ -69,7 +69,7 @@ void gf_index_steps(const gf_sensor *sensor, const uint8_t *steps, uint32_t size
 
 /* From `ring` on, `change` more stretches cover `bin`. Steps are numbered from 1, and their bins must come in order. */
 GF_INLINE void gf_put_step(gf_sweep *sweep, int32_t step, int32_t bin, int32_t ring, int32_t change) {
-#if GF_ON_GPU
+#if GF_STEPS_BY_BIN
     (void)bin;
     sweep->steps[step].ring = (int16_t)ring;
     sweep->steps[step].change = (int16_t)change;
@@ -82,6 +82,14 @@ GF_INLINE void gf_put_step(gf_sweep *sweep, int32_t step, int32_t bin, int32_t r
 
 GF_INLINE void gf_add_step(gf_sweep *sweep, int32_t bin, int32_t ring, int32_t change) {
     gf_put_step(sweep, ++sweep->step_count, bin, gf_min(ring, GF_SIDE), change);
+}
+
+/* How many stretches cover a bin at a ring. */
+GF_INLINE int32_t gf_level_at(const gf_bin_steps *bin, int32_t ring) {
+    int32_t level = 0;
+    for (int32_t k = 1; k <= (GF_FOR_HLS ? GF_MAX_STEPS : bin->step_count); k++)
+        level += k <= bin->step_count && bin->steps[k].ring <= ring ? bin->steps[k].change : 0;
+    return level;
 }
 
 /* The first ring of a bin outside the sensor's minimum range; 1 - 0.29 t^2 stands for the cosine of atan t. */

@@ -67,7 +67,10 @@ GF_APART uint32_t aim(const scan_job *job, uint32_t first, uint32_t most, int32_
 /* Aims one column, and returns its quadrant; -1 if it points straight up or down. */
 static int32_t find_quadrant(const scan_job *job, uint32_t index, gf_column *column) {
     int32_t quadrant = 3;
-    while (quadrant >= 0 && !aim(job, index, 1, quadrant, column)) quadrant--;
+    while (quadrant >= 0 && !aim(job, index, 1, quadrant, column)) {
+        GF_AT_MOST(4)
+        quadrant--;
+    }
     return quadrant;
 }
 
@@ -76,6 +79,7 @@ GF_INLINE int is_masked(const gf_sensor *sensor, const gf_column *column, int32_
     const int32_t x = sensor->position[0] + (reached(column->on_vehicle[0], range) >> 7);
     const int32_t y = sensor->position[1] + (reached(column->on_vehicle[1], range) >> 7);
     for (int32_t k = 0; k < sensor->mask_count; k++) {
+        GF_AT_MOST(GF_MAX_MASKS)
         const int32_t *box = sensor->masks[k];
         if (x >= box[0] && x <= box[1] && y >= box[2] && y <= box[3]) return 1;
     }
@@ -106,6 +110,7 @@ GF_INLINE void follow(const scan_job *job, uint32_t first, uint32_t count, int a
     const int32_t start = (reading->position[axis] & 255) << 7, beside = (reading->position[!axis] & 255) << 7;
     const uint32_t first_hit = GF_BEAM_HIT + reading->sensor->min_range;
     for (uint32_t layer = 0; layer < job->layers; layer++) {
+        GF_AT_MOST(GF_SCAN_LEVELS)
         const uint32_t at = (job->first_layer + layer) * job->columns + first;
         const uint16_t *next = job->beams + gf_umin(at, GF_MAX_BEAMS);
         const uint16_t *end = job->beams + gf_umin(at + count, GF_MAX_BEAMS);
@@ -167,26 +172,50 @@ GF_INLINE scan_job scan_job_of(const gf_reading *reading, const gf_scan *scan, c
     return job;
 }
 
-static void add_layers(const scan_job *job, uint64_t gap) {
+/* Adds a lone column, and joins it to the one before. */
+GF_INLINE void add_column(const scan_job *job, uint64_t gap, uint32_t index) {
+    gf_column column;
+    const int32_t quadrant = find_quadrant(job, index, &column);
+    if (quadrant < 0) {
+        gf_count_up(&job->reading->fuser->ignored, job->layers);
+        return;
+    }
+    follow_block(job, index, 1, quadrant & 1, &column);
+    gf_mark_columns(&job->reading->fuser->scan, &column, 1, 0);
+    if (!index) close_turn(job, gap);
+    else if (gap <= WIDEST_GAP) join(job, index - 1, index);
+}
+
+/* The same for the columns from `first` up to end, in blocks. It leaves the turn open. */
+GF_INLINE void add_columns(const scan_job *job, uint64_t gap, uint32_t first, uint32_t end) {
     gf_fuser *fuser = job->reading->fuser;
     gf_column block[1 + BLOCK] = {{0}}; /* the first is the last of the block before */
     const int dense = gap <= WIDEST_GAP;
-    gf_fill_memory(fuser->scan.marks, 0xFF, sizeof fuser->scan.marks);
-    for (uint32_t index = 0; index < job->columns;) {
+    for (uint32_t index = first; index < end;) {
         const int32_t quadrant = find_quadrant(job, index, block);
         if (index && dense) join(job, index - 1, index);
         if (quadrant < 0) {
-            fuser->ignored += job->layers;
+            gf_count_up(&fuser->ignored, job->layers);
             index++;
             continue;
         }
         follow_block(job, index++, 1, quadrant & 1, block);
         for (uint32_t count = BLOCK; count == BLOCK; index += count, block[0] = block[BLOCK]) {
-            count = aim(job, index, gf_umin(BLOCK, job->columns - index), quadrant, block + 1);
+            count = aim(job, index, gf_umin(BLOCK, end - index), quadrant, block + 1);
             follow_block(job, index, count, quadrant & 1, block + 1);
             gf_mark_columns(&fuser->scan, block, 1 + count, dense);
         }
     }
+}
+
+GF_INLINE int is_too_large(const gf_sensor *sensor, uint32_t layers, uint32_t beams) {
+    return layers > gf_umin(sensor->layers, GF_MAX_LAYERS) || (layers ? beams : 0) > GF_MAX_BEAMS / gf_umax(layers, 1);
+}
+
+#if !GF_PORT_ADDS
+static void add_layers(const scan_job *job, uint64_t gap) {
+    gf_fill_memory(job->reading->fuser->scan.marks, 0xFF, sizeof job->reading->fuser->scan.marks);
+    add_columns(job, gap, 0, job->columns);
     close_turn(job, gap);
 }
 
@@ -196,9 +225,8 @@ gf_status gf_add_scan(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, con
     gf_status status = gf_check_unused(fuser, sensor);
     if (status == GF_OK) status = gf_place(&reading, fuser, sensor, pose);
     if (status != GF_OK) return status;
-    const uint32_t layers = scan->layers, columns = layers ? scan->beams : 0;
-    if (layers > gf_umin(reading.sensor->layers, GF_MAX_LAYERS) || columns > GF_MAX_BEAMS / gf_umax(layers, 1))
-        return GF_TOO_LARGE;
+    const uint32_t layers = scan->layers;
+    if (is_too_large(reading.sensor, layers, scan->beams)) return GF_TOO_LARGE;
     gf_device *device = gf_device_of(&fuser->workers);
     if (device) {
         device->add_scan(device, &reading, scan, beams);
@@ -213,3 +241,4 @@ gf_status gf_add_scan(gf_fuser *fuser, uint32_t sensor, const gf_pose *pose, con
     gf_add_evidence(&reading, gf_scan_steps);
     return GF_OK;
 }
+#endif

@@ -31,8 +31,10 @@ GF_INLINE gf_marks marks_between(const gf_marks *a, const gf_marks *b) {
 void gf_mark_between(gf_scan_bins *bins, const gf_column *a, const gf_column *b) {
     const gf_marks between = marks_between(&a->marks, &b->marks);
     const int32_t low = gf_min(a->bin, b->bin), high = gf_max(a->bin, b->bin), wraps = high - low > GF_TURN_BINS / 2;
-    for (int32_t bin = wraps ? high : low; bin <= (wraps ? low + GF_TURN_BINS : high); bin++)
+    for (int32_t bin = wraps ? high : low; bin <= (wraps ? low + GF_TURN_BINS : high); bin++) {
+        GF_PIPELINED(GF_TURN_BINS / 2 + 1)
         mark_bin(&bins->marks[bin < GF_TURN_BINS ? bin : bin - GF_TURN_BINS], &between);
+    }
 }
 
 void gf_mark_columns(gf_scan_bins *bins, const gf_column *columns, uint32_t count, int joined) {
@@ -47,15 +49,15 @@ void gf_mark_columns(gf_scan_bins *bins, const gf_column *columns, uint32_t coun
         if (next != bin) {
             const gf_marks between = marks_between(&columns[i - 1].marks, &columns[i].marks);
             lower(&pending, &between);
-            lower(&bins->marks[bin], &pending);
-            for (int32_t inner = bin + 1; inner < next; inner++) lower(&bins->marks[inner], &between);
-            for (int32_t inner = next + 1; inner < bin; inner++) lower(&bins->marks[inner], &between);
+            mark_bin(&bins->marks[bin], &pending);
+            for (int32_t inner = bin + 1; inner < next; inner++) mark_bin(&bins->marks[inner], &between);
+            for (int32_t inner = next + 1; inner < bin; inner++) mark_bin(&bins->marks[inner], &between);
             pending = between;
             bin = next;
         }
         lower(&pending, &columns[i].marks);
     }
-    lower(&bins->marks[bin], &pending);
+    mark_bin(&bins->marks[bin], &pending);
 }
 
 void gf_keep_farthest_ends(gf_scan_bins *bins, int first, int32_t first_bin, int32_t end_bin) {

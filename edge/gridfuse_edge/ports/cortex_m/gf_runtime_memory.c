@@ -52,6 +52,7 @@ void *memset(void *target, int byte, size_t size) {
     return target;
 }
 
+#ifdef __arm__
 /* The Arm run-time ABI's names for them. The suffix is an alignment that the caller vouches for. */
 #define ARM_NAMES(suffix)                                                                                              \
     void __aeabi_memcpy##suffix(void *to, const void *from, size_t size) { memmove(to, from, size); }                  \
@@ -62,3 +63,4 @@ void *memset(void *target, int byte, size_t size) {
 ARM_NAMES()
 ARM_NAMES(4)
 ARM_NAMES(8)
+#endif

@@ -42,18 +42,7 @@ GF_KERNEL(open_scan) {
 GF_KERNEL(follow_columns) {
     const gf_scan scan = given.reading.scan;
     const scan_job job = scan_job_of(&gpu->reading, &scan, gpu->input.beams, given.reading.layer);
-    GF_EACH_ITEM(index, job.columns) {
-        gf_column column;
-        const int32_t quadrant = find_quadrant(&job, index, &column);
-        if (quadrant < 0) {
-            gf_count_up(&gpu->last.fuser.ignored, job.layers);
-            continue;
-        }
-        follow_block(&job, index, 1, quadrant & 1, &column);
-        gf_mark_columns(&gpu->last.fuser.scan, &column, 1, 0);
-        if (!index) close_turn(&job, gap_of(&scan));
-        else if (gap_of(&scan) <= WIDEST_GAP) join(&job, index - 1, index);
-    }
+    GF_EACH_ITEM(index, job.columns) add_column(&job, gap_of(&scan), index);
 }
 
 GF_KERNEL(keep_ends) {
@@ -172,14 +161,11 @@ GF_INLINE int32_t level_at(const gf_gpu *gpu, const gf_reading *reading, int32_t
     const quadrant_view view = view_of(reading, NULL, quadrant);
     const int32_t ring = view.outward * ((quadrant & 1 ? row : column) - (view.along >> 8));
     const int32_t across = quadrant & 1 ? column : row;
-    int32_t level = 0;
     if (ring < 0) return 0;
     const ring_span span = span_within(&view, ring, 0, GF_BINS);
     if (across < span.first || across >= span.end) return 0;
     const uint32_t bin = (span.position + (uint32_t)(across - span.first) * span.stride) >> GF_BIN_SHIFT;
-    const gf_sweep *steps = &gpu->last.fuser.sweeps[(uint32_t)quadrant * GF_BINS + bin];
-    for (int32_t k = 1; k <= steps->step_count; k++) level += steps->steps[k].ring <= ring ? steps->steps[k].change : 0;
-    return level;
+    return gf_level_at(&gpu->last.fuser.sweeps[(uint32_t)quadrant * GF_BINS + bin], ring);
 }
 
 GF_KERNEL(sweep_cells) {
