@@ -174,10 +174,8 @@ def test_tshark_reads_cams_and_denms_without_complaint(tmp_path):
         for packet in packets:
             writer.writepkt(b"\xff" * 6 + b"\x02" * 6 + b"\x89\x47" + packet, 1_750_000_000)
     text = tshark(tmp_path / "sent.pcap", "-V")
-    # It remarks on the hop limit of any single-hop packet, as it does in a real car's.
-    assert [line for line in text.splitlines() if "Expert Info" in line and "Note/Sequence" not in line] == []
-    assert "Malformed" not in text
-    for said in ("stationID: 77", "(-338567844)", "(1389)", "roadworks (3)", "isCancellation", "Radius: 500"):
+    assert "Expert Info" not in text and "Malformed" not in text
+    for said in ("stationID: 77", "(-338567844)", "(1389)", "roadworks (3)", "isCancellation", "500m"):
         assert said in text
 
 

@@ -19,7 +19,7 @@ _EXTENDED_BYTES = {0x10: 24, 0x20: 48, 0x50: 28, 0x51: 28, 0x60: 36, 0x61: 48} |
 }
 _ONE_SECOND = 1 << 2 | 1
 _TRAFFIC_CLASSES = {DENM_PORT: 1, CAM_PORT: 2, CPM_PORT: 2}
-_AREA_HOPS = 2
+_AREA_HOPS = 10
 _ETHERNET_BROADCAST, _ETHERTYPE = b"\xff" * 6, b"\x89\x47"
 # IEEE 1609.2 in OER: version 3, then unsecured data (0x80), or signed data (0x81) that holds it.
 _UNSECURED, _SIGNED, _HOLDS_DATA = b"\x03\x80", b"\x03\x81", 0x40
