@@ -10,7 +10,7 @@ from gridfuse.training.classifier.recipe import Recipe, train
 
 from .classifier_samples import drive_samples, simulated_samples
 
-RECIPE = Recipe(epochs=20, seed=0, threads=1)
+RECIPE = Recipe(epochs=20, seed=0, threads=1, runs=3)
 TRAINING_SEEDS, VALIDATION_SEEDS = range(10), range(100, 102)
 ABOUT = {
     "Terms": """

@@ -62,7 +62,8 @@ def trained(tmp_path, monkeypatch):
 
     def run(data, name="model", epochs=8):
         out = tmp_path / f"{name}.onnx"
-        command(train.app, "classifier", data, "--out", out, "--backbone", backbone, "--epochs", epochs, "--threads", 1)
+        options = "--backbone", backbone, "--epochs", epochs, "--runs", 2, "--threads", 1
+        command(train.app, "classifier", data, "--out", out, *options)
         return out
 
     return run
@@ -117,6 +118,13 @@ def test_the_split_keeps_tracks_whole_and_every_class_in_training(seed):
     assert not {sample.group for sample in training} & {sample.group for sample in validation}
     assert {sample.label for sample in training} == {0, 1, 3}
     assert 0.2 <= len(validation) / len(samples) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_only_track_of_a_class_that_a_camera_saw_is_trained_on(seed):
+    unseen = [Sample("", 0, f"run-{track}") for track in range(3)]
+    training, validation = split([*unseen, Sample("", 0, "seen", picture=list)], 0.2, seed)
+    assert (len(validation), training[-1].group) == (1, "seen")
 
 
 @pytest.mark.parametrize("name", ["run0-0-0.jpg", "run0-0-0.npz"])

@@ -9,7 +9,7 @@
 #define SETTLED_PAUSE_US 580000u
 #define FORGET_US 3000000u
 #define MEMORY_LOOKS 12.0f /* older looks fade, since a track may pass to another object */
-#define LIKENESS 0.7f      /* the correlation of two looks at one object, which are far from independent */
+#define LIKENESS 0.9f      /* the correlation of two looks at one object, which are far from independent */
 #define LEAST_SHARE 0.3f   /* of an object that is in the picture, and not behind another */
 #define MARGIN 0.1f        /* around a crop, as in training */
 #define LEAST_PIXELS 18.0f

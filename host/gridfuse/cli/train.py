@@ -35,6 +35,9 @@ def classifier(
         Path | None,
         typer.Option(metavar="FILE", help="A timm ConvNeXt's model.safetensors to start from. Default: download one."),
     ] = None,
+    runs: Annotated[
+        int, typer.Option(min=1, max=16, metavar="N", help="Train the crop branch N times and average the weights.")
+    ] = 1,
     threads: Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Threads for PyTorch.")] = 4,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -58,5 +61,5 @@ def classifier(
     folders = [*(f"trained on {path}" for path in data), *(f"validated on {path}" for path in validation or ())]
     about = {"Data and terms": verbatim("\n".join(folders)) + "\n\nThe weights carry the terms of this data."}
     with drafted(out, overwrite) as draft:
-        scores = train(training, held_out, Recipe(epochs, seed, threads, backbone), draft, about, progress)
+        scores = train(training, held_out, Recipe(epochs, seed, threads, backbone, runs), draft, about, progress)
     typer.echo(f"{scores}\n\nwrote {out} and {card_of(out)}")

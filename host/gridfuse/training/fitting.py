@@ -1,10 +1,10 @@
 """What the training of any model needs: seeding, the loop, and calibration."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch.nn import functional
 from gridfuse_codegen.errors import GridfuseError
 
 Progress = Callable[[str], None]
+Network = TypeVar("Network", bound=nn.Module)
 WARM_UP = 0.08
 REPORTS = 10
 STEPS_PER_CHECKPOINT = 200
@@ -85,6 +86,13 @@ def fit(
         if checkpoint and (step % STEPS_PER_CHECKPOINT == 0 or step == steps):
             checkpoint.save(step, parts)
     network.eval()
+
+
+def average(networks: Sequence[Network]) -> Network:
+    """The first, with the mean weights of all. From one pretrained start, that evens out the luck of the seeds."""
+    states = [network.state_dict() for network in networks]
+    networks[0].load_state_dict({name: torch.stack([state[name] for state in states]).mean(0) for name in states[0]})
+    return networks[0]
 
 
 def predict(network: nn.Module, *inputs: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from ...evaluation.classification import Answers, answers_of, scores_of, scores_
 from .. import convnext
 from ..card import verbatim, write_card
 from ..export import export
-from ..fitting import Progress, best_temperature, predict, seed_everything
+from ..fitting import Progress, average, best_temperature, predict, seed_everything
 from .branches import CROP_SIDE, Abstainer, Classifier, CropBranch, PatchBranch
 from .lessons import crops_of, labels_of, patches_of, train_crops, train_patches
 from .samples import Sample
@@ -37,6 +37,8 @@ class Recipe:
     seed: int
     threads: int
     backbone: Path | None = None
+    runs: int = 1
+    """How many crop branches are trained, on successive seeds, and averaged."""
 
 
 def train(
@@ -52,12 +54,19 @@ def train(
     pictured, held_pictured = ([sample for sample in part if sample.picture] for part in (training, validation))
     patched, held_patched = ([sample for sample in part if sample.patch is not None] for part in (training, validation))
     _check_enough(training, {"pictures": (pictured, held_pictured), "patches": (patched, held_patched)})
+    for kind, taught in (("pictures", pictured), ("patches", patched)):
+        if taught and (lacking := [name for n, name in enumerate(CLASSES) if all(s.label != n for s in taught)]):
+            progress(f"note: there are no {kind} of {', '.join(lacking)} to learn from, so they will hardly be said")
     held_crops = crops_of(held_pictured) if pictured else ()  # now, so that a broken picture stops us early
     network, said = Classifier(Abstainer(), Abstainer()), {}
     if pictured:
-        backbone = convnext.load(recipe.backbone or _download_backbone())
-        random = seed_everything(recipe.seed)
-        network.crop_branch = train_crops(pictured, backbone, recipe.epochs, random, _titled("crops", progress))
+        weights, report = recipe.backbone or _download_backbone(), _titled("crops", progress)
+        network.crop_branch = average(
+            [
+                train_crops(pictured, convnext.load(weights), recipe.epochs, seed_everything(recipe.seed + run), report)
+                for run in range(recipe.runs)
+            ]
+        )
         said["crops"] = _calibrate(network.crop_branch, held_crops, held_pictured)
     if patched:
         random = seed_everything(recipe.seed)
@@ -71,8 +80,9 @@ def train(
     scores = scores_text(scores_of(answers))
     method = f"Seed {recipe.seed}, {recipe.epochs} epochs, {CROP_SIDE} px crops, PyTorch {torch.__version__}."
     if pictured:
-        method += f"\nThe crop branch starts from:\n\n{verbatim(recipe.backbone.name)}" if recipe.backbone else ""
-        method += "" if recipe.backbone else f"\n{BACKBONE_TERMS}"
+        method += f"\nThe crop branch is the mean of {recipe.runs} runs." * (recipe.runs > 1)
+        own = recipe.backbone and f"The crop branch starts from:\n\n{verbatim(recipe.backbone.name)}"
+        method += f"\n{own or BACKBONE_TERMS}"
     held_out = "The exported file on the validation samples. They set each branch's temperature, and no other weight."
     sections = {
         "Samples": _counts_table({"training": training, "validation": validation}),
@@ -89,7 +99,7 @@ def _check_enough(training: Sequence[Sample], parts: Mapping[str, tuple[Sequence
     for kind, (taught, held) in parts.items():
         if taught and not held:
             raise GridfuseError(
-                f"no {kind} are left to validate on: a class needs two tracks or drives, or give --validation"
+                f"no {kind} are left to validate on: a class needs two tracks or drives with them, or give --validation"
             )
 
 

@@ -65,17 +65,18 @@ def read_folder(folder: Path, notes: list[str]) -> list[Sample]:
 
 
 def split(samples: Sequence[Sample], share: float, seed: int) -> tuple[list[Sample], list[Sample]]:
-    """Holds out whole groups, up to about `share` of each class, and never the last of a class."""
-    counts: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(len(CLASSES)))
+    """Holds out whole groups: about `share` of each class, with pictures and without, and never the last of either."""
+    counts: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2 * len(CLASSES)))
     for sample in samples:
-        counts[sample.group][sample.label] += 1
+        counts[sample.group][2 * sample.label + bool(sample.picture)] += 1
     groups, total = list(counts), np.sum(list(counts.values()), axis=0)
-    held, taken = set(), np.zeros(len(CLASSES))
-    for group in (groups[n] for n in np.random.default_rng(seed).permutation(len(groups))):
-        main = counts[group].argmax()
-        if taken[main] < share * total[main] and (taken + counts[group] < total)[counts[group] > 0].all():
+    shuffled = [groups[n] for n in np.random.default_rng(seed).permutation(len(groups))]
+    held, taken = set(), np.zeros_like(total)
+    for group in sorted(shuffled, key=lambda group: bool((counts[group] > 2 * share * total).any())):  # large ones last
+        own = counts[group]
+        if (taken < share * total)[own > 0].all() and (taken + own < total)[own > 0].all():
             held.add(group)
-            taken += counts[group]
+            taken += own
     return [s for s in samples if s.group not in held], [s for s in samples if s.group in held]
 
 
