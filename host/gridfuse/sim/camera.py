@@ -64,6 +64,11 @@ class View:
         return pixels.reshape(*self._shape, 3)
 
     @property
+    def points(self) -> Floats:
+        """What each pixel shows, as x, y, z in the world's own frame."""
+        return self._hits[0].reshape(*self._shape, 3)
+
+    @property
     def ranges(self) -> Floats:
         """Metres along each pixel's ray; inf for the sky."""
         return self._hits[1].reshape(self._shape)

@@ -88,6 +88,23 @@ class Strips:
 
 
 @dataclass(frozen=True)
+class Crossed:
+    """Another paint, with a band of `surface` along y from x = `start` to `end`."""
+
+    under: Paint
+    surface: Surface
+    start: float
+    end: float
+
+    @property
+    def surfaces(self) -> Sequence[Surface]:
+        return (*self.under.surfaces, self.surface)
+
+    def at(self, x: Floats, y: Floats) -> NDArray[np.integer]:
+        return np.where((x >= self.start) & (x < self.end), len(self.under.surfaces), self.under.at(x, y))
+
+
+@dataclass(frozen=True)
 class Light:
     brightness: float = 1.0
     sun: tuple[float, float] = (2.2, 0.9)

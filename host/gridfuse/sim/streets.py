@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from . import models
 from .motion import Route, Speed, Still, line
-from .paint import ASPHALT, LAWN, MARKING, PAVING, Strips
+from .paint import ASPHALT, LAWN, MARKING, PAVING, Crossed, Strips
 from .stage import Stage
 from .world import Model
 
@@ -81,6 +81,9 @@ class Street:
         stage, width = self.stage, self.frontage - self.kerb
         edges = -self.frontage, -self.kerb, -0.06, 0.06, self.kerb, self.frontage
         stage.paint = Strips((LAWN, PAVING, ASPHALT, MARKING, ASPHALT, PAVING, LAWN), edges)
+        if self.junction is not None:
+            ends = self.junction - _JUNCTION_HALF_WIDTH, self.junction + _JUNCTION_HALF_WIDTH
+            stage.paint = Crossed(stage.paint, ASPHALT, *ends)
         for side in SIDES:
             self.run_of(lambda length: models.pavement(length, width), side * (self.kerb + width / 2))
             for x, _ in self.plots(9, 22):

@@ -85,6 +85,8 @@ class Oxts:
     def __init__(self, folder: Path, imu_to_velodyne: Pose) -> None:
         self._folder, self._velodyne_to_imu = folder, inverse(imu_to_velodyne)
         self._scale = 0.0
+        self.start: tuple[float, float] | None = None
+        """The latitude and longitude of the world's origin, once there has been a pose."""
         self._origin: NDArray[np.float64] | None = None
 
     def pose(self, scan: Path) -> Pose:
@@ -101,7 +103,7 @@ class Oxts:
         self._scale = self._scale or EARTH_RADIUS * math.cos(math.radians(latitude))
         position = np.array([self._scale * math.radians(longitude), self._scale * north, altitude])
         if self._origin is None:
-            self._origin = position
+            self._origin, self.start = position, (float(latitude), float(longitude))
         return from_rpy(list(position - self._origin), roll, pitch, yaw) @ self._velodyne_to_imu
 
 
@@ -115,8 +117,11 @@ class KittiDrive(Recording):
         files = scan_files(folder)
         if not files:
             raise GridfuseError(f"{folder}: holds no scans such as 0000000000.bin; a drive must be the synced kind")
-        self._numbers = [int(file.stem) for file in files]
         self._files, most_points = self._whole_scans(files)
+        self._describe(folder, files, most_points)
+
+    def _describe(self, folder: Path, files: list[Path], most_points: int) -> None:
+        self._numbers = [int(file.stem) for file in files]
         self._times = self._scan_times(folder.resolve().parent / "timestamps.txt")
         self.has_times = bool(self._times)
         self.has_poses = any((self.drive / "oxts" / "data").glob("*.txt"))
@@ -162,7 +167,18 @@ class KittiDrive(Recording):
                 unplaced.add(f"{error}; its scan is left out")
                 continue
             time = self._times[place] if place < len(self._times) else None
-            yield Sweep("velodyne_points", int(file.stem), time, read_scan(file), pose)
+            yield Sweep("velodyne_points", int(file.stem), time, self._read(file), pose)
+
+    _read = staticmethod(read_scan)
+
+    def origin(self) -> tuple[float, float] | None:
+        """The latitude and longitude from which its own poses are measured."""
+        oxts = Oxts(self.drive / "oxts" / "data", np.eye(4))
+        for _, file in self._files if self.has_poses else ():
+            with suppress(GridfuseError):
+                oxts.pose(file)
+                break
+        return oxts.start
 
     def _oxts(self) -> Oxts:
         file = calibration_file(self.drive, "calib_imu_to_velo.txt")
@@ -205,6 +221,31 @@ class KittiDrive(Recording):
 
     def sensor_to_camera(self) -> Pose | None:
         return velodyne_to_camera(self.drive)
+
+
+class KittiPictures(KittiDrive):
+    """A drive with no scans, which has an empty one for each picture of its first camera."""
+
+    def __init__(self, drive: Path) -> None:
+        Recording.__init__(self, drive)
+        self.drive = drive
+        folder = drive / self.cameras()[0].name / "data"
+        files = [file for file in picture_files(folder) if file.stem.isdecimal()]
+        if not files:
+            raise GridfuseError(f"{folder}: holds no pictures such as 0000000000.png")
+        self._files = list(enumerate(files))
+        self._describe(folder, files, 1)
+
+    @staticmethod
+    def _read(path: Path) -> NDArray[np.float32]:
+        return np.empty((0, 4), np.float32)
+
+
+def picture_drive(path: Path) -> Path | None:
+    """The one drive at or up to two folders below `path`, if it has pictures and no scans."""
+    patterns = (f"{'*/' * depth}image_0[0-3]/data" for depth in range(3))
+    drives = {folder.parent.parent for pattern in patterns for folder in path.glob(pattern) if picture_files(folder)}
+    return drive if len(drives) == 1 and not scan_folder(drive := drives.pop()) else None
 
 
 def claims(path: Path) -> bool:

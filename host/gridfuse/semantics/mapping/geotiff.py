@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...sinks.whole_file import write_whole
 from ..classes import UNLABELLED
-from .files import write_whole
 from .georeference import EPSG
 from .manifest import TILE, Key, Manifest
 

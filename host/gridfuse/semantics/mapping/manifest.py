@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...sinks.whole_file import write_whole
 from ..classes import ClassSet
-from .files import write_whole
 from .georeference import Georeference
 
 FILE = "map.json"
@@ -42,6 +42,15 @@ class DriveRecord(BaseModel):
     metres: float
 
 
+class Tally(NamedTuple):
+    """A tile's labelled cells, and the ground pixels of held-out views that show it."""
+
+    labelled_cells: int = 0
+    held_out_pixels: int = 0
+    held_out_labelled: int = 0
+    held_out_agreeing: int = 0
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -54,6 +63,16 @@ class Manifest(BaseModel):
     drives: list[DriveRecord] = []
     tiles: dict[Annotated[str, Field(pattern=r"^-?\d+_-?\d+$")], Annotated[str, Field(pattern=r"^[0-9a-z]+$")]] = {}
     """For each tile, the folder under tiles/ that holds its files."""
+    tallies: dict[str, Tally] = {}
+
+    @property
+    def total(self) -> Tally:
+        return Tally(*map(sum, zip(*self.tallies.values(), strict=True)))
+
+    def only(self, keys: Iterable[Key]) -> Manifest:
+        """With just these tiles, to send to a worker."""
+        tiles = {name: self.tiles[name] for name in map(name_of, keys) if name in self.tiles}
+        return self.model_copy(update={"tiles": tiles, "drives": [], "tallies": {}})
 
     @cached_property
     def class_set(self) -> ClassSet:

@@ -128,7 +128,8 @@ class NmeaLog:
         self.dated = any(epoch.date for _, epoch in islice(self.fixes(), 100))
         heading = next((yaw for _, _, yaw in self._places() if yaw is not None), None)
         self._first_heading = heading or 0.0
-        origin = "{:.7f}, {:.7f}".format(*first[1].degrees or ())
+        self.origin = first[1].degrees or (0.0, 0.0)
+        origin = "{:.7f}, {:.7f}".format(*self.origin)
         notes.append(f"{path}: the world's x is east and its y north, from {origin}")
         if heading is None:
             notes.append(f"{path}: the vehicle never moves, so its heading is unknown; it is taken to face east")

@@ -1,0 +1,81 @@
+"""gridfuse batch"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options
+
+Workers = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Local worker processes. Default: one an input, up to one a core."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Use this Dask cluster instead. Its workers must see the same files."),
+]
+RigName = Annotated[
+    str | None, typer.Option("--rig", metavar="RIG", help="A rig file or a preset. Default: derived from each INPUT.")
+]
+
+
+def batch(
+    recordings: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Recordings, as for `run`.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each, and batch.json.")],
+    rig: RigName = None,
+    poses: Annotated[str, typer.Option(metavar="SOURCE", help="auto, recorded, lidar, lidar3d or standing.")] = "auto",
+    topic: options.Topics = None,
+    frames: options.Frames = None,
+    classes: Annotated[bool, typer.Option("--classes/--no-classes", help="Classify the objects.")] = True,
+    inputs: Annotated[bool, typer.Option("--inputs/--no-inputs", help="Keep scans and pictures in run.mcap.")] = True,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results of other files or options.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run many recordings side by side. The same command resumes a batch that was stopped."""
+    from ..batch import FILE, run_batch
+
+    with resumable() as progress:
+        outcomes = run_batch(
+            recordings,
+            out,
+            rig=rig,
+            poses=poses,
+            topics=topic or (),
+            frames=frames,
+            classes=classes,
+            inputs=inputs,
+            overwrite=overwrite,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    for each in outcomes:
+        typer.echo(f"{each.status:7}{each.folder}: {each.error or f'{each.frames} frames'}", err=bool(each.error))
+    failed = sum(each.status == "failed" for each in outcomes)
+    typer.echo(f"{len(outcomes) - failed} of {len(outcomes)} recordings are in {out}, listed in {FILE}")
+    raise typer.Exit(int(failed > 0))
+
+
+@contextmanager
+def resumable() -> Iterator[Callable[[str, int, int], None]]:
+    """Shows a job's progress on a terminal, and how to go on after Ctrl-C or SIGTERM."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from ..interrupts import StopRequest
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    stop = StopRequest()
+    try:
+        with stop, bar:
+            task = bar.add_task("Starting", total=None)
+            yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. The same command goes on from here.", err=True)
+        raise typer.Exit(128 + (stop.signal or 2)) from None

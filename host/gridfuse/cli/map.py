@@ -1,0 +1,126 @@
+"""gridfuse map, and gridfuse eval semantic-map"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gridfuse_codegen.errors import GridfuseError
+
+from . import options
+from .batch import RigName, Scheduler, Workers, resumable
+from .evaluate import AsJson, Seed, Seeds
+
+
+def map_drives(
+    recordings: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...", help="Drives, oldest first: recordings with cameras, folders of pictures, or videos."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The map's folder. A map that is there is updated.")],
+    rig: RigName = None,
+    poses: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SOURCE", help="As for `run`. Give a file once for each INPUT, in the same order."),
+    ] = None,
+    poses_frame: Annotated[
+        str | None, typer.Option(metavar="FRAME", help="Whose poses a file holds: sensor, vehicle or camera.")
+    ] = None,
+    poses_offset: Annotated[
+        str | None, typer.Option(metavar="SECONDS", help="Added to a file's times; `start` if both start together.")
+    ] = None,
+    topic: options.Topics = None,
+    lidar: Annotated[bool, typer.Option("--lidar/--no-lidar", help="Without it, the ground is taken as flat.")] = True,
+    model: Annotated[str | None, typer.Option(metavar="FILE", help="A segmenter, as for `segment`.")] = None,
+    input_scale: Annotated[str, typer.Option(metavar="NAME", help="That network's input, as for `segment`.")] = "unit",
+    labelled: Annotated[bool, typer.Option("--labelled", help="The pictures are class ids already.")] = False,
+    classes: Annotated[Path | None, typer.Option(metavar="FILE", help="A classes.csv. Default: the model's.")] = None,
+    resolution: Annotated[
+        float | None, typer.Option(metavar="METRES", help="A cell's side. Default: the map's, or the rig's.")
+    ] = None,
+    label_range: Annotated[
+        tuple[float, float],
+        typer.Option("--range", metavar="NEAR FAR", help="How far from a camera the ground is labelled, in metres."),
+    ] = (0.0, 20.0),
+    hold_out: Annotated[int, typer.Option(metavar="N", help="Score the map with one view in N; 0 for none.")] = 10,
+    frames: options.Frames = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Make or update a labelled map from above. The same command resumes a job that was stopped."""
+    from ..semantics.classes import CAMVID, ClassSet
+    from ..semantics.mapping import overview
+    from ..semantics.mapping.drives import RecordedDrive
+    from ..semantics.mapping.job import make_map
+    from ..semantics.mapping.labellers import AlreadyLabelled, Segmented
+    from ..semantics.mapping.pictures import load_rig
+    from ..sources.motion import Poses, chosen
+    from .allocator import keep_freed_memory
+
+    if labelled and model:
+        raise GridfuseError("--labelled pictures need no --model; leave out one of the two")
+    motions = [chosen(Poses(each, poses_frame, poses_offset)) for each in poses or ["auto"]]
+    motions = [Poses(m.file.absolute(), m.frame, m.time_offset) if m.file else m for m in motions]
+    motions *= len(recordings) if len(motions) == 1 and motions[0].keyword else 1
+    if len(motions) != len(recordings):
+        raise GridfuseError(f"--poses is given {len(motions)} time(s) for {len(recordings)} inputs; give one for each")
+    own_rig, listed = load_rig(rig) if rig else None, ClassSet.load(classes) if classes else None
+    drives = [
+        RecordedDrive(path.absolute(), own_rig, motion, tuple(topic or ()), lidar, frames)
+        for path, motion in zip(recordings, motions, strict=True)
+    ]
+    keep_freed_memory()
+    with resumable() as progress:
+        update = make_map(
+            drives,
+            out,
+            labeller=AlreadyLabelled(listed or CAMVID) if labelled else Segmented.by(model, listed, input_scale),
+            resolution=resolution,
+            label_range=label_range,
+            hold_out=hold_out,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    for note in update.notes:
+        typer.echo(f"note: {note}", err=True)
+    for drive in update.added:
+        typer.echo(f"Added {drive.name}: {drive.metres:.0f} m, {drive.frames} frames, {drive.views} views")
+    manifest, total = update.map.manifest, update.map.manifest.total
+    placed = "from {:.6f}, {:.6f}".format(*manifest.georeference) if manifest.georeference else "with no georeference"
+    area = total.labelled_cells * manifest.resolution**2
+    typer.echo(f"The map has {area:,.0f} m² labelled in {len(manifest.tiles)} tiles, {placed}")
+    if total.held_out_labelled:
+        typer.echo(
+            f"It covers {total.held_out_labelled / total.held_out_pixels:.1%} of the ground in held-out views, "
+            f"and agrees with {total.held_out_agreeing / total.held_out_labelled:.1%} of that"
+        )
+    typer.echo(f"Wrote {out}: map.json, tiles, {', '.join(overview.FILES)}")
+
+
+def semantic_map(
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DATA]", help="A recording with a camera, such as a KITTI drive. Left out: simulate."),
+    ] = None,
+    as_json: AsJson = False,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    recognition: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Simulated: how much of each view is left unspoilt.")
+    ] = 0.8,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the maps in this new folder.")] = None,
+) -> None:
+    """Score semantic maps against the simulator's truth, or against a drive's held-out views."""
+    from ..evaluation.semantic_map import evaluate_drive, evaluate_simulated, maps_in
+
+    if data is not None and (seed is not None or seeds is not None):
+        raise GridfuseError("--seed and --seeds are for the simulator; leave out DATA")
+    with maps_in(out) as folder:
+        chosen = range(seed or 0, (seed or 0) + (seeds or 1))
+        scores = evaluate_drive(data, folder) if data else evaluate_simulated(chosen, recognition, folder)
+    lines = (f"{key}: {round(value, 4) if isinstance(value, float) else value}" for key, value in scores.items())
+    typer.echo(json.dumps(scores) if as_json else "\n".join(lines))

@@ -1,0 +1,127 @@
+"""Goes through a drive, and writes the votes of each leg of it. A finished leg is never done again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import chain, count, islice
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from gridfuse_codegen.rig import Rig
+
+from ...api import Tracker
+from ...frame_encoding import checked_pose
+from ...readings import Frame, Pose
+from ...sinks import tiles
+from ...sinks.static_map import StaticMap
+from ...sinks.whole_file import write_whole
+from .drives import Drive, OpenDrive
+from .labellers import Labeller
+from .manifest import TILE, name_of
+from .projection import Projector
+from .relief import ReliefFinder
+from .settings import Settings
+from .votes import ENDING, Ballot
+
+LEG_FRAMES, LEG_TILES = 1000, 32
+_VIEW_METRES, _VIEW_RADIANS, _VIEW_SECONDS = 0.4, math.radians(5), 2.0
+
+
+class Leg(BaseModel):
+    frames: int = 0
+    views: int = 0
+    held_out: int = 0
+    metres: float = 0.0
+    tiles: list[str] = []
+    last: bool = False
+    notes: list[str] = []
+
+
+def leg_file(folder: Path, number: int, tile: str) -> Path:
+    return folder / f"{number}.{tile}{ENDING}"
+
+
+def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path) -> list[Leg]:
+    legs: list[Leg] = []
+    while (record := folder / f"{len(legs)}.json").exists():
+        legs.append(Leg.model_validate_json(record.read_bytes()))
+    if legs and legs[-1].last:
+        return legs
+    folder.mkdir(exist_ok=True)
+    opened = drive.open()
+    surveyor = _Surveyor(opened, labeller, settings)
+    frames = islice(opened.frames_in(settings.georeference), sum(leg.frames for leg in legs), None)
+    ahead = next(frames, None)
+    for number in count(len(legs)):
+        leg, ballot = surveyor.leg(chain([ahead] if ahead else [], frames))
+        for key in sorted(ballot):
+            if (votes := ballot.pop(key)).any():
+                votes.save(leg_file(folder, number, name_of(key)))
+                leg.tiles.append(name_of(key))
+        ahead = next(frames, None)
+        leg.last, leg.notes = ahead is None, list(opened.source.notes)
+        write_whole(folder / f"{number}.json", leg.model_dump_json().encode())
+        legs.append(leg)
+        if leg.last:
+            break
+    return legs
+
+
+class _Surveyor:
+    def __init__(self, drive: OpenDrive, labeller: Labeller, settings: Settings) -> None:
+        self._labeller, self._settings = labeller, settings
+        self._projectors = {camera.name: Projector(camera, settings) for camera in drive.source.rig.cameras}
+        self._rig = _fusing_at(drive.source.rig, settings.resolution) if drive.has_lidar else None
+        self._relief = self._rig and ReliefFinder(self._rig, settings.reach)
+
+    def leg(self, frames: Iterator[Frame]) -> tuple[Leg, Ballot]:
+        """Nothing is carried over from the leg before, so a resumed job gives the same bytes."""
+        settings, leg, ballot = self._settings, Leg(), Ballot(len(self._settings.classes))
+        tracker, static = self._rig and Tracker(self._rig), StaticMap(settings.resolution)
+        viewed: dict[str, tuple[float, Pose]] = {}
+        moments, before = 0, None
+        for frame in frames:
+            pose = checked_pose(frame.pose)
+            if scene := tracker and tracker.step_frame(frame):
+                static.add(scene)
+            due = [
+                name for name in frame.images if name not in viewed or _has_moved_on(*viewed[name], frame.time, pose)
+            ]
+            relief = self._relief.of(frame, scene.grid) if due and scene and self._relief else None
+            moments += bool(due)
+            held_out = settings.hold_out and moments % settings.hold_out == 0
+            for name in due:
+                viewed[name], image, projector = (frame.time, pose), frame.images[name], self._projectors[name]
+                count_in = projector.hold_out if held_out else projector.vote
+                count_in(ballot, self._labeller.labels(image), pose, pose if image.pose is None else image.pose, relief)
+            leg.held_out += len(due) if held_out else 0
+            leg.views += 0 if held_out else len(due)
+            leg.frames += 1
+            leg.metres += 0 if before is None else math.dist(before[:2, 3], pose[:2, 3])
+            before = pose
+            if leg.frames >= LEG_FRAMES or len(ballot) >= LEG_TILES:
+                break
+        static.flush()
+        for key in {(column * tiles.TILE // TILE, row * tiles.TILE // TILE) for column, row in static.score.tiles}:
+            ballot[key].occupancy[:] = static.score.read((key[0] * TILE, key[1] * TILE), (TILE, TILE))
+        return leg, ballot
+
+
+def _has_moved_on(then: float, there: Pose, now: float, here: Pose) -> bool:
+    """A wait at the lights must not outvote the rest of the drive, nor cost as much."""
+    turned = there[:3, 0] @ here[:3, 0] < math.cos(_VIEW_RADIANS)
+    return bool(turned or math.dist(there[:3, 3], here[:3, 3]) >= _VIEW_METRES or abs(now - then) >= _VIEW_SECONDS)
+
+
+def _fusing_at(rig: Rig, resolution: float) -> Rig:
+    """With the map's cells, over as much of the same area as 1024 of them cover, and with the tracker on."""
+    table = rig.to_dict()
+    if rig.grid.resolution != resolution:
+        sides = np.multiply(rig.grid.size, rig.grid.resolution / resolution / 16).round().clip(2, 64) * 16
+        table["grid"] |= {"resolution": resolution, "size": sides.astype(int).tolist()}
+    if rig.tracker.enabled is False:
+        del table["tracker"]["enabled"]
+    return Rig.from_dict(table | {"camera": []})
