@@ -9,6 +9,7 @@ from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 
 from . import (
+    batch,
     bench,
     classify,
     demo,
@@ -19,6 +20,7 @@ from . import (
     info,
     init,
     localise,
+    map,
     render,
     ros,
     run,
@@ -47,6 +49,7 @@ for command in (
     classify.dataset,
     v2x.cone,
     localise.localise,
+    batch.batch,
     bench.bench,
     doctor.doctor,
 ):
@@ -54,6 +57,8 @@ for command in (
 app.command(context_settings=ros.SETTINGS)(ros.ros)
 evaluate.app.command("v2x")(v2x.evaluate_v2x)
 evaluate.app.command("semantic-localisation")(localise.semantic_localisation)
+app.command("map")(map.map_drives)
+evaluate.app.command("semantic-map")(map.semantic_map)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 
