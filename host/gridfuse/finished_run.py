@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from rosbags.typesys import Stores, get_typestore
 
 from gridfuse_codegen.camera import Camera
@@ -19,7 +22,8 @@ from gridfuse_codegen.rig import Rig
 
 from .edge_data import DYNAMIC_CELL_DTYPE
 from .ego_motion import heading_of
-from .results import Alert, FilteredGrid, Grid, Risk, Scene, TrackedObject
+from .results import Alert, FilteredGrid, Grid, Remote, Risk, Scene, TrackedObject
+from .seekable_mcap import SeekableMcap
 from .sinks import ros_topics as topics
 from .sinks.output_folder import unfinished_runs
 from .sinks.ros_messages import DYNAMIC_POINT
@@ -28,9 +32,8 @@ from .sinks.run_inputs import FRAME_TOPIC, RIG_TOPIC
 from .sinks.run_mcap import FILE
 from .sinks.summary_json import earlier_summary
 from .sources import run_file
-from .sources.ros.mcap_file import McapFile
 from .sources.ros.messages import UNDECODABLE, pose_of, stamp_of
-from .sources.ros.storage import Damage
+from .sources.ros.storage import Damage, Message
 
 _NO_SPREAD = ((0.0, 0.0), (0.0, 0.0))
 
@@ -45,8 +48,9 @@ class FinishedRun:
             self.path = left[-1]
         if not self.path.exists() or not run_file.claims(self.path):
             raise GridfuseError(f"{path}: not a run of gridfuse; name the --out folder of a run, or its {FILE}")
-        self._file = McapFile(self.path)
+        self._file = SeekableMcap(self.path)
         self._store = get_typestore(Stores.ROS2_HUMBLE)
+        self._chunk = lru_cache(2)(lambda place: list(_frames(self._file.chunk(place))))
         self.summary = earlier_summary(self.path.parent) if self.path.name == FILE else {}
         if not self._file.has_summary:
             self.notes.append(f"{self.path}: the run did not finish; this is what it had written")
@@ -55,8 +59,7 @@ class FinishedRun:
     def rig(self) -> Rig | None:
         table = self.summary.get("rig")
         if table is None and RIG_TOPIC in self._file.topics:
-            message = next(self._file.messages([RIG_TOPIC]))
-            table = json.loads(self._store.deserialize_cdr(message.data, "std_msgs/msg/String").data)  # type: ignore[attr-defined]
+            table = self._json(next(self._file.messages([RIG_TOPIC])).data)
         return None if table is None else Rig.from_dict(table, origin=f"the rig of {self.path}")
 
     @property
@@ -67,23 +70,57 @@ class FinishedRun:
 
     def scenes(self) -> Iterator[Scene]:
         """Those that have a grid."""
-        parts, latest, number = dict[str, Any](), dict[str, bytes](), 0
+        number = 0
         try:
-            for message in self._file.in_file_order():
-                if message.topic == topics.TF and parts:
-                    if topics.GRID in parts:
-                        yield _scene(parts)
-                    parts, number = {}, number + 1
-                if kind := topics.TYPES.get(message.topic):
-                    parts[message.topic] = self._store.deserialize_cdr(message.data, kind.replace("/", "/msg/"))
-                elif message.topic == FRAME_TOPIC:
-                    parts[FRAME_TOPIC] = run_file.images_of(message.data, latest)
-                else:
-                    latest[message.topic] = message.data
-            if topics.GRID in parts:
-                yield _scene(parts)
+            for messages in _frames(self._file.in_file_order()):
+                yield self._decoded(messages)
+                number += 1
         except (Damage, *UNDECODABLE) as damage:
             self.notes.append(f"{self.path}: truncated or corrupt after {number} frames: {damage}")
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        """Of each of `scenes`, without reading them."""
+        return np.asarray(np.divide(self._index[0], 1e9))
+
+    def scene(self, number: int) -> Scene:
+        """One of `scenes`. Only its own chunk of the file is read."""
+        places = self._index[1]
+        try:
+            return self._decoded(self._chunk(places[number])[number - bisect_left(places, places[number])])
+        except (Damage, IndexError, OSError, *UNDECODABLE) as damage:
+            raise GridfuseError(f"{self.path}: frame {number} is corrupt, or the file has changed: {damage}") from None
+
+    @cached_property
+    def _index(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self._file.index(topics.GRID)
+
+    def _decoded(self, messages: Mapping[str, bytes]) -> Scene:
+        parts: dict[str, Any] = {
+            topic: self._store.deserialize_cdr(messages[topic], kind.replace("/", "/msg/"))
+            for topic, kind in topics.TYPES.items()
+            if topic in messages
+        }
+        if FRAME_TOPIC in messages:
+            parts[FRAME_TOPIC] = run_file.images_of(messages[FRAME_TOPIC], messages)
+            return replace(_scene(parts), silent=tuple(self._json(messages[FRAME_TOPIC]).get("silent", ())))
+        return _scene(parts)
+
+    def _json(self, message: bytes) -> Any:
+        return json.loads(self._store.deserialize_cdr(message, "std_msgs/msg/String").data)  # type: ignore[attr-defined]
+
+
+def _frames(messages: Iterable[Message]) -> Iterator[dict[str, bytes]]:
+    """The messages of each frame that has a grid, by topic."""
+    frame: dict[str, bytes] = {}
+    for message in messages:
+        if message.topic == topics.TF:
+            if topics.GRID in frame:
+                yield frame
+            frame = {}
+        frame[message.topic] = message.data
+    if topics.GRID in frame:
+        yield frame
 
 
 def _scene(parts: Mapping[str, Any]) -> Scene:
@@ -119,12 +156,16 @@ def _dynamic_cells(cloud: Any) -> Any:
 def _objects(markers: list[Any]) -> tuple[TrackedObject, ...]:
     classes = {marker.id: _probabilities(marker.text) for marker in markers if marker.ns == "class"}
 
+    labels = {marker.id: marker.text.split() for marker in markers if marker.ns == "id"}
+
     def thing(box: Any, arrow: Any) -> TrackedObject:
         yaw, course = (heading_of(pose_of(m.pose.position, m.pose.orientation)) for m in (box, arrow))
         velocity = arrow.scale.x * math.cos(course), arrow.scale.x * math.sin(course)
         place, size = (box.pose.position.x, box.pose.position.y), (box.scale.x, box.scale.y)
+        label = labels.get(box.id, ())
+        remote = Remote(int(label[2]), label[1], 0.0) if len(label) == 3 else None
         return TrackedObject(
-            box.id, *place, *velocity, *size, yaw, 0.0, 1.0, _NO_SPREAD, _NO_SPREAD, classes.get(box.id, ())
+            box.id, *place, *velocity, *size, yaw, 0.0, 1.0, _NO_SPREAD, _NO_SPREAD, classes.get(box.id, ()), remote
         )
 
     return tuple(map(thing, *([marker for marker in markers if marker.ns == space] for space in ("box", "velocity"))))

@@ -15,7 +15,7 @@ from mcap.reader import make_reader
 from PIL import Image
 
 import gridfuse
-from gridfuse import Frame, GridfuseError, pipeline
+from gridfuse import Frame, GridfuseError, flow, pipeline
 from gridfuse.presets import load_preset
 from gridfuse.sinks import objects_jsonl
 from host.tests.toy_classifier import classless_lines
@@ -79,10 +79,10 @@ def test_the_summary_hashes_the_grids_that_the_api_gives(tmp_path):
 
 
 def test_lost_frames_are_counted_and_keep_their_numbers(tmp_path, monkeypatch):
-    def lossy(*arguments, scenes=pipeline.scenes):
+    def lossy(*arguments, scenes=flow.scenes):
         return (None if number == 1 else scene for number, scene in enumerate(scenes(*arguments)))
 
-    monkeypatch.setattr(pipeline, "scenes", lossy)
+    monkeypatch.setattr(flow, "scenes", lossy)
     gridfuse.run(Courtyard(4), tmp_path)
     assert check_outputs(tmp_path)["dropped"] == 1
     assert [json.loads(line)["frame"] for line in (tmp_path / "objects.jsonl").read_text().splitlines()] == [0, 2, 3]

@@ -8,6 +8,7 @@ import typer
 
 from . import options
 from .report import run_and_report
+from .view import View, ViewHost, ViewPort, live_view
 
 ANIMATION = "demo.gif"
 
@@ -21,6 +22,9 @@ def demo(
     frames: options.Frames = None,
     threads: options.Threads = 1,
     overwrite: options.Overwrite = False,
+    view: View = False,
+    view_host: ViewHost = None,
+    view_port: ViewPort = None,
 ) -> None:
     """Run on a simulated street and draw an animation; needs no data."""
     from .. import pipeline
@@ -36,5 +40,7 @@ def demo(
         ANIMATION: partial(AnimationSink, caption="gridfuse on simulated data", footprint=source.rig.footprint)
     }
     job = partial(pipeline.run, source, out, simulated=True, extra_sinks=animation)
-    run_and_report(partial(job, link=link, frames=frames, threads=threads, overwrite=overwrite), out)
+    with live_view(view, view_host, view_port) as feed:
+        run_and_report(partial(job, link=link, frames=frames, threads=threads, overwrite=overwrite, view=feed), out)
     typer.echo(f"Open {out / ANIMATION} to watch it.")
+    typer.echo(f"`gridfuse view {out}` plays it in a browser.")

@@ -21,6 +21,16 @@ def flash(
         str | None, typer.Option(metavar="LIBRARY", help="The full path of libonnxruntime.so on a Linux board.")
     ] = None,
     cuda: Annotated[bool, typer.Option("--cuda", help="Fuse and track on a Jetson's GPU.")] = False,
+    serve: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ARGUMENTS", help="Also install `gridfuse serve`, with these. The board smartbox always gets it."
+        ),
+    ] = None,
+    python: Annotated[
+        str | None,
+        typer.Option(metavar="PROGRAM", help="The full path of a Python on the board that has gridfuse's libraries."),
+    ] = None,
     gdb: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this gdb server, not pyOCD.")] = None,
     probe: Annotated[
         str | None, typer.Option(metavar="ID", help="Part of the probe's id, if there are several.")
@@ -39,7 +49,7 @@ def flash(
     chosen_rig, chosen = choose_rig(rig), load_board(board)
     if cuda and not chosen.cuda_arch:
         raise GridfuseError(f"--cuda does not apply to the board {chosen.name}, which has no cuda_arch")
-    install = target_of(chosen).flasher(chosen, FlashOptions(link, model, onnxruntime, cuda, gdb, probe))
+    install = target_of(chosen).flasher(chosen, FlashOptions(link, model, onnxruntime, cuda, gdb, probe, serve, python))
     report, _ = build(chosen_rig, chosen, out, prefix) if out else kind_of(chosen).build(chosen_rig, chosen, prefix)
     typer.echo(str(report))
     typer.echo(f"{install(chosen_rig)} Its rig hash is {chosen_rig.digest:016x}.")

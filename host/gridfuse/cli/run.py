@@ -2,13 +2,20 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gridfuse_codegen.errors import GridfuseError
+
 from . import options
 from .classify import Model
+from .radio import Gps, Listen, Send, rig_with_radio
 from .report import run_and_report
+from .view import View, ViewHost, ViewPort, live_view
+
+if TYPE_CHECKING:
+    from gridfuse_codegen.rig import Rig
 
 
 def run(
@@ -74,19 +81,32 @@ def run(
     ] = None,
     foxglove: Annotated[bool, typer.Option("--foxglove", help="Serve the results to Foxglove on loopback.")] = False,
     foxglove_port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="PORT", help="Default: 8765.")] = None,
+    send: Send = None,
+    listen: Listen = None,
+    gps: Gps = None,
+    view: View = False,
+    view_host: ViewHost = None,
+    view_port: ViewPort = None,
     speed: Annotated[
         float | None,
-        typer.Option(metavar="X", help="Play at X times real time; 0 is flat out. Default: 1 with --foxglove."),
+        typer.Option(metavar="X", help="Play at X times real time; 0 is flat out. Default: 1 with a viewer."),
     ] = None,
 ) -> None:
     """Turn a recording into grids, a map and tracked objects."""
     from .. import pipeline
     from ..sources.motion import Poses
 
+    chosen: Rig | str | None = rig
+    if send or listen or gps:
+        if rig is None:
+            raise GridfuseError("V2X needs a rig: give one with --rig; `gridfuse init INPUT` writes it")
+        chosen = rig_with_radio(rig, send, listen, gps)
     motion = Poses(poses, poses_frame, poses_offset, dbc, speed_signal or (), yaw_signal)
-    job = partial(pipeline.run, recording, out, rig=rig, poses=motion)
+    job = partial(pipeline.run, recording, out, rig=chosen, poses=motion)
     job = partial(job, topics=topic or (), inputs=inputs, classes=classes, model=model)
     if port := foxglove_port or (8765 if foxglove else None):
         typer.echo(f"In Foxglove, open a connection to ws://127.0.0.1:{port}", err=True)
     job = partial(job, foxglove=port, speed=speed)
-    run_and_report(partial(job, link=link, results=results, frames=frames, threads=threads, overwrite=overwrite), out)
+    job = partial(job, link=link, results=results, frames=frames, threads=threads, overwrite=overwrite)
+    with live_view(view, view_host, view_port) as feed:
+        run_and_report(partial(job, view=feed), out)

@@ -43,14 +43,18 @@ StandardError=journal
 """
 
 
-def _unit_name(folder: str) -> str:
+def unit_name(folder: str, service: str = "edge") -> str:
     """Installations in different folders do not disturb each other."""
-    return "gridfuse-edge" if folder == DEFAULT_FOLDER else f"gridfuse-edge-{zlib.crc32(folder.encode()):08x}"
+    return f"gridfuse-{service}" + ("" if folder == DEFAULT_FOLDER else f"-{zlib.crc32(folder.encode()):08x}")
+
+
+def place_in_units(folder: str) -> str:
+    return folder if folder.startswith("/") else f"%h/{folder}"
 
 
 def socket_name(folder: str) -> str:
     """In the user's runtime folder on the board."""
-    return f"{_unit_name(folder)}.sock"
+    return f"{unit_name(folder)}.sock"
 
 
 def edge_service(
@@ -60,7 +64,7 @@ def edge_service(
     options = shlex.join([*(["--onnxruntime", onnxruntime] if onnxruntime else []), *(["--cuda"] if cuda else [])])
     run = f'{SCRIPT_START}{_ENGINE_CACHE}exec ./gf_edge --threads "$(nproc)" {options} "$@"\n'
     check = SCRIPT_START + _CHECK + (_RUNTIME_CHECK if onnxruntime else "")
-    name, place = _unit_name(folder), folder if folder.startswith("/") else f"%h/{folder}"
+    name, place = unit_name(folder), place_in_units(folder)
     return Service(
         "edge",
         programs={"gf_edge": program, "run": run.encode(), "check": check.encode()},

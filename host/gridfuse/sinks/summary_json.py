@@ -55,6 +55,8 @@ class Summary:
     """The counters of live sensors, by name."""
     classifier: dict[str, str] = dataclasses.field(default_factory=dict)
     """`where` it ran, host or edge, and its `provider`; empty if it did not."""
+    v2x: dict[str, int | str] = dataclasses.field(default_factory=dict)
+    """The counters of the messages that were sent, received and dropped."""
 
     def save(self, folder: Path) -> None:
         content = {"gridfuse": __version__, **dataclasses.asdict(self)}

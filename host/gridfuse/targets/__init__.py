@@ -30,6 +30,8 @@ class FlashOptions:
     cuda: bool = False
     gdb: str | None = None
     probe: str | None = None
+    serve: str | None = None
+    python: str | None = None
 
     def allow_only(self, board: str, *names: str) -> None:
         for option in fields(self):

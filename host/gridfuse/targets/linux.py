@@ -26,9 +26,13 @@ def flasher(board: Board, options: FlashOptions) -> Callable[[Rig], str]:
     from ..classification import DEFAULT_MODEL
     from ..flashing.deploy import deploy
     from ..flashing.edge_service import edge_service, socket_name
+    from ..flashing.serve_service import BOARD, LOGS, serve_service, serve_unit
     from ..links.remote import Remote
 
-    options.allow_only(f"the Linux board {board.name}", "link", "model", "onnxruntime", "cuda")
+    options.allow_only(f"the Linux board {board.name}", "link", "model", "onnxruntime", "cuda", "serve", "python")
+    serves = options.serve is not None or board.name == BOARD
+    if options.python and not serves:
+        raise GridfuseError("--python is for gridfuse serve; add --serve")
     link, model, onnxruntime, cuda = options.link, options.model, options.onnxruntime, options.cuda
     kind, address = split_link(link) if link and ":" in link else ("", "")
     if kind != "ssh":
@@ -44,7 +48,8 @@ def flasher(board: Board, options: FlashOptions) -> Callable[[Rig], str]:
 
     def install(rig: Rig) -> str:
         service = edge_service(program(make_plan(rig, board)).read_bytes(), remote.folder, weights, onnxruntime, cuda)
-        installed = deploy(remote, board, [service])
+        others = [serve_service(rig, remote.folder, options.serve or "", options.python)] if serves else []
+        installed = deploy(remote, board, [service, *others])
         socket = f"unix:{installed.runtime_folder}/{socket_name(remote.folder)}"
         offered = {
             "boot": f"on the board, from boot on, as {socket}",
@@ -52,6 +57,12 @@ def flasher(board: Board, options: FlashOptions) -> Callable[[Rig], str]:
             "absent": "none, since this user has no systemd there; the ssh: link does not need it",
         }[installed.units_start_at]
         rows = [("Installed", installed.folder), *(("Self-test", line) for line in installed.self_test)]
-        return "".join(f"{name:<12} {text}\n" for name, text in [*rows, ("Service", offered)]) + VERIFIED
+        rows.append(("Service", offered))
+        if serves:
+            home = Path(installed.folder).parents[1]
+            started = f"as {serve_unit(remote.folder)}, with its logs in {home / LOGS}"
+            by_hand = f"NOT started; have the board run {home}/current/serve/run --link local"
+            rows.append(("Serve", by_hand if installed.units_start_at == "absent" else started))
+        return "".join(f"{name:<12} {text}\n" for name, text in rows) + VERIFIED
 
     return install

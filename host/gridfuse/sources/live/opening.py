@@ -12,6 +12,11 @@ from .source import LiveSource
 
 
 def open_live(name: str, rig: Rig | None, poses: Poses) -> LiveSource:
+    return LiveSource(live_drivers(name, rig, poses), rig, poses)
+
+
+def live_drivers(name: str, rig: Rig | None, poses: Poses) -> list[Driver]:
+    """Not yet open."""
     if poses.file:
         raise GridfuseError(f"{name}: live sensors take --poses lidar or standing; a file goes with a recording")
     addresses = _of_rig(rig) if name == BY_RIG else parse_several(name)
@@ -23,7 +28,7 @@ def open_live(name: str, rig: Rig | None, poses: Poses) -> LiveSource:
             f"({', '.join(sensor.name for sensor in rig.sensors)}); name each in that order, joined by +"
         )
     sensors = rig.sensors if rig else (None,)
-    return LiveSource([_driver(*pair) for pair in zip(addresses, sensors, strict=True)], rig, poses)
+    return [_driver(*pair) for pair in zip(addresses, sensors, strict=True)]
 
 
 def _of_rig(rig: Rig | None) -> list[Address]:

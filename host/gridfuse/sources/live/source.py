@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import dropwhile
@@ -32,8 +32,15 @@ class LiveSource:
     live = True
     frame_count = None
 
-    def __init__(self, drivers: Sequence[Driver], rig: Rig | None, poses: Poses, shared_clock: bool = False) -> None:
-        """`drivers` are in the order of the rig's sensors."""
+    def __init__(
+        self,
+        drivers: Sequence[Driver],
+        rig: Rig | None,
+        poses: Poses,
+        shared_clock: bool = False,
+        gate: Callable[[Iterable[Frame]], Iterator[Frame]] = iter,
+    ) -> None:
+        """`drivers` are in the order of the rig's sensors. `gate` may pass over frames before they cost anything."""
         self._notes: list[str] = []
         self._mailbox = Mailbox(len(drivers), shared_clock)
         self._feeds: list[Feed] = []
@@ -52,7 +59,7 @@ class LiveSource:
                 {n: Tally(self._notes) for n in self._by_name},
             )
             self._skipped_early = 0
-            placed = live_poses(self._received(), self.rig, poses, self._notes)
+            placed = live_poses(gate(self._received()), self.rig, poses, self._notes)
             self._cameras = LiveCameras(self.rig.cameras, self._mailbox.lead, self._notes)
             opened.callback(self._cameras.close)
             self._frames = self._cameras.added_to(placed)

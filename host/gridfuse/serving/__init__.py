@@ -1,0 +1,1 @@
+"""Unattended running on a box. See docs/smartbox.md."""
