@@ -24,8 +24,10 @@ from . import (
     render,
     ros,
     run,
+    serve,
     train,
     v2x,
+    view,
 )
 
 # Without markup, help and errors print users' text as it is, and rich is not imported.
@@ -50,6 +52,8 @@ for command in (
     v2x.cone,
     localise.localise,
     batch.batch,
+    view.view,
+    serve.serve,
     bench.bench,
     doctor.doctor,
 ):
