@@ -13,7 +13,7 @@ Bytes = NDArray[np.uint8]
 Singles = NDArray[np.float32]
 Counts = NDArray[np.uint16]
 
-GROUND_ONLY, ALSO_FIXED, ALSO_MOVABLE = range(3)
+GROUND_ONLY, ALSO_PLANTS, ALSO_OBSTACLES = range(3)
 """Which classes a patch of ground takes votes for."""
 RING = 0.5
 _BEARINGS = 720
@@ -98,7 +98,7 @@ def grade_patches(
                 if 0 <= near_row <= shape[0] and 0 <= near_column <= shape[1]:
                     u, v = pixels[near_row, near_column, 0] + 0.5, pixels[near_row, near_column, 1] + 0.5
                     if 0 <= u < width and 0 <= v < height and is_ground[labels[int(v), int(u)]]:
-                        kinds[row, column] = ALSO_MOVABLE
+                        kinds[row, column] = ALSO_OBSTACLES
     return weights, kinds
 
 
@@ -110,11 +110,11 @@ def vote_on_ground(
     pixels: Singles,
     weights: Bytes,
     kinds: Bytes,
-    takes: NDArray[np.bool_],
+    planes: Bytes,
     labels: Bytes,
 ) -> None:
     """Add to a tile, in which patch [0, 0] is at `offset`. A patch has `side` cells a side, whose pixels lie evenly
-    between its corners'."""
+    between its corners'. `planes` says where a label's vote goes, for each kind of patch."""
     height, width = np.float32(labels.shape[0]), np.float32(labels.shape[1])
     across, step, half = counts.shape[1] // side, np.float32(1 / side), np.float32(0.5)
     for row in range(max(-offset[1], 0), min(across - offset[1], weights.shape[0])):
@@ -134,9 +134,8 @@ def vote_on_ground(
                 y, first = np.uint32((row + offset[1]) * side + line), (column + offset[0]) * side
                 for place in range(side):
                     if u >= 0 and u < width and v >= 0 and v < height:
-                        label, x = labels[np.uint32(v), np.uint32(u)], np.uint32(first + place)
-                        if takes[kind, label]:
-                            counts[label, y, x] = min(counts[label, y, x] + weight, 65535)
+                        plane, x = planes[kind, labels[np.uint32(v), np.uint32(u)]], np.uint32(first + place)
+                        counts[plane, y, x] = min(counts[plane, y, x] + weight, 65535)
                     u, v = u + du, v + dv
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import correlate1d
+from scipy.ndimage import correlate1d, grey_closing
 
 from ...sinks.tiles import overlaps
 from ..classes import UNLABELLED
@@ -24,6 +24,7 @@ HALO = 16
 _PRIOR = 2.0  # votes that each class starts with; a near view casts 16
 _BORDER_COST = 0.12  # of each metre of border, in square metres of unit cost
 _NAMING_REACH = 0.25  # metres from a labelled return within which an obstacle takes its class
+_LEAST_IN_SIGHT = 0.15  # a cell that is hidden far more often than seen was seen only by mistake
 _SWEEPS = 2
 
 
@@ -45,7 +46,7 @@ def label_tile(folder: Path, manifest: Manifest, key: Key) -> Tally:
     """Write a tile's layers, unless an interrupted job did, and score them. `manifest` needs only its neighbours."""
     stem, classes = folder / f"{manifest.stem(key)}", len(manifest.class_set)
     shape = (TILE + 2 * HALO,) * 2
-    counts, occupancy = np.zeros((3, classes, *shape), np.uint16), np.zeros(shape, np.int8)
+    counts, occupancy = np.zeros((3, classes + 1, *shape), np.uint16), np.zeros(shape, np.int8)
     for other, of_tile, of_window in overlaps((key[0] * TILE - HALO, key[1] * TILE - HALO), shape, TILE):
         if name := manifest.stem(other):
             votes = Votes.load(folder / f"{name}{ENDING}", classes)
@@ -55,8 +56,8 @@ def label_tile(folder: Path, manifest: Manifest, key: Key) -> Tally:
         labels = read_layer(stem, LABELS)
     else:
         counts[GROUND, list(manifest.class_set.movable)] *= occupancy >= 0
-        tallied = cell_votes(counts[GROUND], counts[OBSTACLE_VOTES], occupancy > 0, manifest.resolution)
-        labels, tallied = smoothed(tallied, occupancy > 0, manifest.resolution)[own], tallied[own]
+        tallied, bodies = cell_votes(counts, occupancy, manifest.resolution)
+        labels, tallied = smoothed(tallied, bodies, manifest.resolution)[own], tallied[own]
         shares = (tallied * (255 / np.maximum(tallied.sum(0), 1)) + 0.5).astype(np.uint8)
         state = np.select([occupancy[own] > 0, occupancy[own] < 0], [OBSTACLE, FREE]).astype(np.uint8)
         for layer, cells in ((PROBABILITIES, shares), (OCCUPANCY, state), (LABELS, labels)):
@@ -67,17 +68,22 @@ def label_tile(folder: Path, manifest: Manifest, key: Key) -> Tally:
 
 
 def cell_votes(
-    ground: NDArray[np.uint16], returns: NDArray[np.uint16], obstacles: NDArray[np.bool_], resolution: float
-) -> NDArray[np.float32]:
-    """[class, row, column]. Only some of an obstacle's cells had a return in a view, so each asks those around it."""
-    votes = ground.astype(np.float32)
-    if obstacles.any():
+    counts: NDArray[np.uint16], occupancy: NDArray[np.int8], resolution: float
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """[class, row, column], and which cells are of obstacles, with the small unseen gaps between their returns.
+
+    Only some of an obstacle's cells had a return in a view, so each asks those around it.
+    """
+    ground, hidden, bodies = counts[GROUND, :-1], counts[GROUND, -1], occupancy > 0
+    seen = ground.max(axis=0) > np.float32(_LEAST_IN_SIGHT) * hidden
+    votes = (ground * seen).astype(np.float32)
+    if bodies.any():
         reach = max(round(_NAMING_REACH / resolution), 1)
+        bodies |= grey_closing(bodies, 2 * reach + 1) & (occupancy == 0) & ~seen
         tent = reach + 1 - np.abs(np.arange(-reach, reach + 1))
-        for plane, named in zip(votes, returns, strict=True):
-            named = (named * obstacles).astype(np.float32)
-            plane[obstacles] = correlate1d(correlate1d(named, tent, 0), tent, 1)[obstacles] if named.any() else 0
-    return votes
+        for plane, named in zip(votes, counts[OBSTACLE_VOTES, :-1] * (occupancy > 0), strict=True):
+            plane[bodies] = correlate1d(correlate1d(named, tent, 0, np.float32), tent, 1)[bodies] if named.any() else 0
+    return votes, bodies
 
 
 def smoothed(votes: NDArray[np.float32], obstacles: NDArray[np.bool_], resolution: float) -> Bytes:

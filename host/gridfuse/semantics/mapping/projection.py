@@ -14,7 +14,6 @@ from ...camera_model import pixel_rays, project
 from ...readings import Pose
 from ...sinks.tiles import overlaps
 from ...sources.transforms import inverse
-from ..classes import UNLABELLED
 from . import kernels
 from .kernels import Bytes, Singles
 from .manifest import TILE
@@ -23,7 +22,8 @@ from .settings import Settings
 from .votes import GROUND, HELD_OUT, OBSTACLE, Ballot
 
 _PATCH = 0.4  # metres between the places that go through the camera model; cells between them are interpolated
-_FOOT = 1.2
+_FOOT = 0.8  # metres behind its foot that an obstacle is taken to fill, where no LIDAR says more
+_PLANTS = ("tree", "vegetation", "plant")  # these classes may also lie flat
 _HALF_WEIGHT_AT = 5  # camera heights
 _OBSTACLE_REACH = 2  # times the ground's
 _SAMPLES = 160  # along the longer side of a held-out view
@@ -37,9 +37,10 @@ class Projector:
         self._side = 2 ** min(max(round(math.log2(_PATCH / settings.resolution)), 0), 4)
         self._patch = self._side * settings.resolution
         kinds = np.array([*settings.classes.kinds, *[""] * (256 - len(settings.classes))])
-        ground, fixed, movable = kinds == "ground", kinds == "fixed", kinds == "movable"
-        self._takes = np.array([ground, ground | fixed, ground | fixed | movable])
-        self._stands = fixed | movable
+        self._lies, self._stands = kinds == "ground", np.isin(kinds, ("fixed", "movable"))
+        plants = np.isin(range(256), [n for n, name in enumerate(settings.classes.names) if name.lower() in _PLANTS])
+        taken = [self._lies, self._lies | plants, self._lies | self._stands]
+        self._planes = np.where(taken, np.arange(256), len(settings.classes)).astype(np.uint8)
         scale = min(_SAMPLES / max(camera.size), 1)
         self._rays = pixel_rays(camera, (math.ceil(camera.size[0] * scale), math.ceil(camera.size[1] * scale)))
         self._outline = self._field_of_view()
@@ -67,14 +68,14 @@ class Projector:
         lengths = self._settings.nearest, self._settings.reach, _HALF_WEIGHT_AT * self._camera.position[2]
         limits = tuple(length / self._patch for length in (*lengths, 0 if relief else _FOOT))
         eye_patch = eye[0] / self._patch - left, eye[1] / self._patch - bottom
-        weights, kinds = kernels.grade_patches(pixels, labels, self._takes[0], eye_patch, limits)
+        weights, kinds = kernels.grade_patches(pixels, labels, self._lies, eye_patch, limits)
         if relief:
             own_eye = (inverse(pose) @ (*eye, 1))[:3].astype(np.float32)
             slopes = kernels.skyline(relief.tops - own_eye, relief.beam_step, _OBSTACLE_REACH * self._settings.reach)
             middles = (nodes[:-1, :-1] + nodes[1:, 1:]) / 2 - own_eye
             weights *= kernels.in_sight(middles.reshape(-1, 3), slopes, 1).reshape(weights.shape)
             columns, rows = (np.arange(*ends) * self._side + self._side // 2 for ends in ((left, right), (bottom, top)))
-            kinds[relief.free(columns, rows)] = kernels.ALSO_FIXED
+            kinds[relief.free(columns, rows)] = kernels.ALSO_PLANTS
             points = relief.obstacles[self._unhidden(relief.obstacles - own_eye, slopes)]
             self._name_obstacles(ballot, labels, points, pose, to_vehicle)
 
@@ -82,7 +83,7 @@ class Projector:
         for key, _, part in overlaps((left, bottom), weights.shape, across):
             if weights[part].any():
                 offset, counts = (left - key[0] * across, bottom - key[1] * across), ballot[key].counts[GROUND]
-                kernels.vote_on_ground(counts, offset, self._side, pixels, weights, kinds, self._takes, labels)
+                kernels.vote_on_ground(counts, offset, self._side, pixels, weights, kinds, self._planes, labels)
 
     def _unhidden(self, offsets: Singles, slopes: Singles) -> NDArray[np.bool_]:
         """A LIDAR sees over things that hide its returns from the camera. A car does not hide its own roof."""
@@ -104,7 +105,7 @@ class Projector:
             for few, many in zip(self._rays.shape, labels.shape, strict=False)
         )
         sampled = labels[np.ix_(rows, columns)]
-        chosen = self._takes[0][sampled] & (sampled != UNLABELLED)
+        chosen = self._lies[sampled]
         to_frame = inverse(pose) @ taken_at
         rays, eye = self._rays[chosen] @ to_frame[:3, :3].T, moved(to_frame, np.array([self._camera.position]))[0]
         rays, seen = rays[rays[:, 2] < -1e-3], sampled[chosen][rays[:, 2] < -1e-3]

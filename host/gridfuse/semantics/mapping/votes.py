@@ -31,13 +31,16 @@ class Votes:
     """One tile's."""
 
     counts: NDArray[np.uint16]
-    """[sheet, class, row, column]: votes for the ground's class, for an obstacle's, and pixels of held-out views."""
+    """[sheet, class, row, column]: votes for the ground's class, for an obstacle's, and pixels of held-out views.
+
+    One more plane follows the classes. It counts the views in which something else was in the way.
+    """
     occupancy: NDArray[np.int8]
     """Above 0 occupied, below 0 free."""
 
     @classmethod
     def none(cls, classes: int) -> Votes:
-        return cls(np.zeros((len(_SHEETS), classes, TILE, TILE), np.uint16), np.zeros((TILE, TILE), np.int8))
+        return cls(np.zeros((len(_SHEETS), classes + 1, TILE, TILE), np.uint16), np.zeros((TILE, TILE), np.int8))
 
     def any(self) -> bool:
         return bool(self.occupancy.any() or self.counts.any())
