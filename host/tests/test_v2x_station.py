@@ -247,6 +247,16 @@ def test_a_live_scene_is_stamped_by_the_clock_and_not_by_its_sensor(air):
     assert its_time(before - 0.3) <= decode_cpm(air.heard(geonet.CPM_PORT)[0]).time_ms <= its_time(time.time())
 
 
+def test_a_box_that_starts_in_1970_waits_for_its_clock(air, monkeypatch):
+    box = air.station(rig_with(send=air.port, position=HERE, heading_deg=0), live=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: 30.0)
+        box.write(0, scene_at(30 - START))
+    assert box.health()["position"] == "the clock is not set" and air.heard(geonet.CPM_PORT) == []
+    box.write(1, scene_at(30.1 - START))
+    assert abs(decode_cpm(air.heard(geonet.CPM_PORT)[0]).time_ms - its_time(time.time())) < 60_000
+
+
 def test_a_received_object_is_aged_warns_and_is_forgotten(air):
     vehicle = air.vehicle()
     vehicle.receive(scene_at(0))
@@ -258,7 +268,7 @@ def test_a_received_object_is_aged_warns_and_is_forgotten(air):
     assert (walker.x, walker.y, walker.vy) == pytest.approx((20, -2.4, 1.5), abs=0.01)
     assert json.loads(json.dumps(object_record(walker)))["remote"] == {"station": 9, "kind": "object", "delay": 0.4}
     assert scene.risk.alert == Alert.WARNING
-    assert scene.risk.time_to_collision == pytest.approx((19 - 2.25 - 0.25) / 10, abs=0.05)
+    assert scene.risk.time_to_collision == pytest.approx((19 - 2.35 - 0.25) / 10, abs=0.05)
     assert vehicle.receive(scene_at(1.2, x=12)).objects[0].id == walker.id
     assert vehicle.receive(scene_at(1.4, x=14)).objects == ()
 

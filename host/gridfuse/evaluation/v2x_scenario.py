@@ -73,8 +73,8 @@ class Street:
             Body(models.pedestrian(), self.pedestrian),
             *(Body(models.building(30, 8, 7), Still(x, y)) for x in (-34, 0, 34) for y in (-14, 12)),
         ]
-        if station != "vehicle":
-            bodies.append(Body(models.car(), self.trajectory("vehicle")))
+        traffic = {"vehicle": models.car(), "van": models.van(4.3, 1.8)}
+        bodies += [Body(model, self.trajectory(name)) for name, model in traffic.items() if name != station]
         drive = Drive(World(bodies), self.trajectory(station), COLLISION_S)
         for frame in Simulation(rig, drive, seed=self.seed).frames():
             assert frame.pose is not None

@@ -15,7 +15,7 @@ from ..sources.motion.gps import Gps, open_gps
 from . import geonet, uper
 from .denm import REACH_M, encode_roadworks
 from .locator import FIX_HOLDS_S
-from .messages import ROADSIDE, Origin, its_time
+from .messages import CLOCK_NOT_SET, ROADSIDE, Origin, is_clock_set, its_time
 from .radio import Transmitter
 from .station import station_id
 
@@ -51,6 +51,8 @@ class Cone:
             if fix is None or now - fix.time > FIX_HOLDS_S:
                 return f"nothing is sent: {self._gps.diagnosis()}"
             degrees = fix.degrees
+        if not is_clock_set(now):
+            return f"nothing is sent: {CLOCK_NOT_SET}"
         assert degrees is not None
         self._announced = Origin(self._station, ROADSIDE, its_time(now), degrees)
         if not self._send(self._announced):

@@ -21,7 +21,7 @@ from ..sources.motion.gps import Fix, Gps
 from ..sources.motion.nmea import east_north
 from ..sources.timeline import CLOCK_RESET, PoseBuffer
 from .geodesy import Tie, direction_of, facing, position_of
-from .messages import YEAR_2004, its_time
+from .messages import CLOCK_NOT_SET, YEAR_2004, is_clock_set, its_time
 
 FIX_HOLDS_S = 2.5
 HEADING_HOLDS_M = 50.0
@@ -58,6 +58,7 @@ class Locator:
         self._latest, self._was_at = now, position_of(pose)
         self._poses.add(now, pose)
         tie = self._by_gps(self._gps, now) if self._gps else self._by_survey(pose)
+        tie = tie if is_clock_set(now) else CLOCK_NOT_SET
         self.trouble = tie if isinstance(tie, str) else ""
         return None if isinstance(tie, str) else Whereabouts(its_time(now), tie, self._odometer.motion)
 

@@ -18,6 +18,7 @@ CLASS_OF_TYPE |= dict.fromkeys((6, 7, 8, 9, 10, 11, 14), "truck")
 YEAR_2004 = 1_072_915_200
 _LEAP_SECONDS = 5  # from 2004 to the latest, at the end of 2016
 DEVIATIONS_IN_95 = 1.96
+CLOCK_NOT_SET = "the clock is not set"
 NO_ANGLE, NO_ERROR = 3601, 127
 _NO_AXIS = 4095
 
@@ -76,6 +77,11 @@ class Report(NamedTuple):
 def its_time(unix_seconds: float) -> int:
     """Milliseconds since 2004, with leap seconds."""
     return round((unix_seconds - YEAR_2004 + _LEAP_SECONDS) * 1000)
+
+
+def is_clock_set(unix_seconds: float) -> bool:
+    """A box without a battery for its clock starts in 1970."""
+    return 0 <= its_time(unix_seconds) < 1 << 42
 
 
 def clamped(value: float, low: int, high: int) -> int:

@@ -59,7 +59,7 @@ class Station:
         self._located: dict[float, Whereabouts | None] = {}
         self._lock = threading.Lock()
         self._sender = Sender(rig, self.id, STATION_TYPES[settings.kind])
-        self._inbox, self._merger = Inbox(self.id), Merger(rig.footprint)
+        self._inbox, self._merger = Inbox(self.id), Merger(rig)
         self._counts = dict.fromkeys(("sent_cpm", "sent_cam", "unsent"), 0)
 
     def receive(self, scene: Scene) -> Scene:
