@@ -16,6 +16,8 @@ from .sentry import Sentry
 
 SETTLE_S = 2.0
 """How long the scene must be empty, while the sentry learns it."""
+MEMORY_S = 600.0
+"""For so long, what it learns adds up, and leaves that woke it once do not do so again."""
 HEARTBEAT_S = 1.05
 """At rest a frame is still fused at least this often, so the tracker keeps its memory."""
 
@@ -28,6 +30,7 @@ class Rest:
         self._period = 1 / max(sensor.rate_hz for sensor in rig.sensors)
         self._pose, self._empty = np.eye(4), False
         self._calm_since: float | None = None
+        self._settled, self._learnt_since = False, -math.inf
         self.skipped = 0
         self.on_skip: Callable[[float], None] = lambda time: None
         self.unchanged_at = -math.inf
@@ -38,7 +41,7 @@ class Rest:
         if scene is None or scene.objects or scene.stale or scene.filtered is None:
             return
         if np.abs(scene.pose[:2] - self._pose[:2]).max() > self._resolution:
-            self._pose = scene.pose
+            self._pose, self._learnt_since = scene.pose, -math.inf
         else:
             self._empty = not (scene.risk and scene.risk.alert)
 
@@ -57,11 +60,17 @@ class Rest:
     def _is_still(self, frame: Frame) -> bool:
         if self._allowed and self._empty and frame.readings and not frame.silent:
             self._calm_since = frame.time if self._calm_since is None else self._calm_since
-            if 0 <= frame.time - self._calm_since < SETTLE_S:
-                self._sentry.learn(frame)
+            if not self._settled and abs(frame.time - self._calm_since) < SETTLE_S:
+                self._sentry.note(frame)
                 return False
-            if frame.time > self._calm_since and not self._sentry.sees_a_change(frame, self._pose):
+            if not self._settled:
+                if abs(frame.time - self._learnt_since) > MEMORY_S:
+                    self._sentry.forget()
+                    self._learnt_since = frame.time
+                self._sentry.settle(learn=True)
+                self._settled = True
+            if not self._sentry.sees_a_change(frame, self._pose):
                 return True
-        self._calm_since = None
-        self._sentry.forget()
+        self._calm_since, self._settled = None, False
+        self._sentry.settle(learn=False)
         return False

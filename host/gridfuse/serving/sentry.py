@@ -32,17 +32,23 @@ class Sentry:
         self._rig, self._per_voxel = rig, np.float32(1 / (_VOXEL_CELLS * rig.grid.resolution))
         self._reach = (np.array(rig.grid.size) / 2 + _MARGIN_CELLS) * rig.grid.resolution
         self._known: dict[str, NDArray[np.bool_]] = {}
+        self._noted: list[tuple[str, NDArray[np.int32]]] = []
         self._recent: deque[Counter[tuple[int, ...]]] = deque(maxlen=FRAMES_TO_ADD * len(rig.sensors))
 
     def forget(self) -> None:
         self._known.clear()
-        self._recent.clear()
 
-    def learn(self, frame: Frame) -> None:
-        for sensor, points in self._clouds(frame):
-            if sensor.name not in self._known:
-                self._known[sensor.name] = np.zeros(1 << _TABLE_BITS, bool)
-            self._known[sensor.name][_keys(points * self._per_voxel)] = True
+    def note(self, frame: Frame) -> None:
+        self._noted += [(sensor.name, _keys(points * self._per_voxel)) for sensor, points in self._clouds(frame)]
+
+    def settle(self, learn: bool) -> None:
+        """What was noted is learnt only if it proved to be still, or an arrival's first steps would hide the next."""
+        for name, keys in self._noted if learn else ():
+            if name not in self._known:
+                self._known[name] = np.zeros(1 << _TABLE_BITS, bool)
+            self._known[name][keys] = True
+        self._noted.clear()
+        self._recent.clear()
 
     def sees_a_change(self, frame: Frame, pose: Pose) -> bool:
         """Against what it has learnt, which this leaves as it is: so even a creeping thing is noticed in the end."""

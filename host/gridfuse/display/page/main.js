@@ -5,9 +5,9 @@ import { drawCamera, drawRisk } from "./charts.js";
 import { listObjects, part, showAlert, showHealth, verdictOf, write } from "./panels.js";
 import { Player } from "./player.js";
 
-const TIMEOUT_MS = 3000, RETRY_MS = 500, PLAYING_MS = 15, PAUSED_MS = 400, JUDGING_MS = 100;
+const TIMEOUT_MS = 3000, RETRY_MS = 500, PLAYING_MS = 15, PAUSED_MS = 400, JUDGING_MS = 100, FIGURES_MS = 250;
 const choice = { zoom: 1, worldStill: false, camera: 0 };
-let state = { health: {} }, frame = null, pictures = [], shown = -1, fault = "", drawn = 0;
+let state = { health: {} }, frame = null, pictures = [], shown = -1, fault = "", drawn = 0, drawing = 0;
 let asked = null, veiling = [], wake = () => {};
 const player = new Player(() => wake());
 
@@ -39,13 +39,25 @@ function draw() {
   if (!frame) return;
   const { cameras } = frame;
   document.querySelector("main").classList.toggle("with-camera", cameras.length > 0);
-  part("camera-panel").hidden = !cameras.length;
-  part("next-camera").hidden = cameras.length < 2;
+  part("camera-panel").toggleAttribute("hidden", !cameras.length);
+  part("next-camera").toggleAttribute("hidden", cameras.length < 2);
   write(part("next-camera"), cameras[choice.camera % cameras.length] ?? "");
   drawAbove(frame, pictures[0], choice);
   if (cameras.length) drawCamera(frame, pictures[1]);
   drawRisk(frame);
-  listObjects(frame);
+  Object.assign(document.body.dataset, { frame: frame.number, drawn: ++drawn });
+}
+
+// With the screen's next refresh, so that the next frame is on its way meanwhile.
+function drawSoon() {
+  cancelAnimationFrame(drawing);
+  drawing = requestAnimationFrame(draw);
+}
+
+// Figures that changed with every frame could not be read.
+function writeFigures() {
+  if (frame) listObjects(frame);
+  showHealth(state.health, !fault);
 }
 
 async function fetchFrame() {
@@ -62,11 +74,10 @@ async function fetchFrame() {
     const decoded = await Promise.all(files.map((file) => (file ? createImageBitmap(file) : null)));
     for (const picture of pictures) picture?.close();
     [frame, pictures, shown] = [answer.frame, decoded, camera === choice.camera ? answer.frame.number : -1];
-    draw();
-    Object.assign(document.body.dataset, { frame: frame.number, drawn: ++drawn });
+    drawSoon();
   }
   [state, asked] = [answer, watch];
-  part("player").hidden = state.mode !== "recording";
+  part("player").toggleAttribute("hidden", state.mode !== "recording");
   write(part("title"), state.title);
   write(part("mode"), state.mode);
   return "";
@@ -91,6 +102,7 @@ document.addEventListener("visibilitychange", () => {
   wake();
 });
 setInterval(judge, JUDGING_MS);
+setInterval(writeFigures, FIGURES_MS);
 
 async function follow() {
   for (;;) {
@@ -98,7 +110,6 @@ async function follow() {
       fault = await fetchFrame().catch(() => "No connection to gridfuse");
       if (fault) shown = -1; // the next server may have another run
       judge();
-      showHealth(state.health, !fault);
     }
     const idle = state.mode === "recording" ? (player.playing ? PLAYING_MS : PAUSED_MS) : 0;
     const wait = fault || document.hidden ? RETRY_MS : idle;
