@@ -9,15 +9,14 @@ from pathlib import Path
 PARTIAL = ".partial"
 
 
-def write_whole(path: Path, content: bytes, durable: bool = False) -> None:
-    """Two writers of one path do no harm. A `durable` file also outlasts a power cut."""
+def write_whole(path: Path, content: bytes) -> None:
+    """Two writers of one path do no harm."""
     draft = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         with draft.open("wb") as file:
             file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

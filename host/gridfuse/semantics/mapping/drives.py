@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -72,8 +73,11 @@ class OpenDrive:
         digest = hashlib.sha256(str(self.source.frame_count).encode())
         for frame in islice(self.source.frames(), _TELLING_FRAMES):
             parts = [each.ranges if isinstance(each, Scan) else each for each in frame.readings.values()]
-            for part in (*parts, *(image.pixels() for image in frame.images.values())):
+            for part in parts:
                 digest.update(np.ascontiguousarray(part).tobytes())
+            for image in frame.images.values():
+                with suppress(GridfuseError):
+                    digest.update(image.pixels().tobytes())
             if not any(map(np.size, parts)):  # drawn pictures may be alike on different roads
                 digest.update(np.array(frame.pose, float).round(1).tobytes())
         return digest.hexdigest()[:24]

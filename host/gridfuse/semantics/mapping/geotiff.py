@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import zlib
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.sax.saxutils import escape
 
 import numpy as np
 import tifffile
@@ -27,6 +27,11 @@ _PIXEL_SCALE, _TIE_POINT, _GEO_KEYS, _NO_DATA = 33550, 33922, 34735, 42113
 _MODEL, _RASTER, _PROJECTION, _UNITS = 1024, 1025, 3072, 3076
 _PROJECTED, _AREA, _METRE, _USER_DEFINED = 1, 1, 9001, 32767
 _BLANK = {LABELS: UNLABELLED, OCCUPANCY: UNSEEN}
+_SOURCE = (
+    '<SimpleSource><SourceFilename relativeToVRT="1">{}</SourceFilename><SourceBand>{}</SourceBand>'
+    '<SrcRect xOff="0" yOff="0" xSize="{side}" ySize="{side}"/>'
+    '<DstRect xOff="{}" yOff="{}" xSize="{side}" ySize="{side}"/></SimpleSource>'
+)
 
 
 def _palette(manifest: Manifest, layer: str) -> Bytes | None:
@@ -90,28 +95,23 @@ def mosaic(manifest: Manifest, layer: str) -> bytes:
     keys = list(manifest.tile_keys())
     (left, bottom), (right, top) = np.min(keys, axis=0).tolist(), np.max(keys, axis=0).tolist()
     x, y, size = _top_left(manifest, (left, top))
-    root = Element("VRTDataset", rasterXSize=f"{(right - left + 1) * TILE}", rasterYSize=f"{(top - bottom + 1) * TILE}")
-    if manifest.georeference:
-        SubElement(root, "SRS").text = f"EPSG:{EPSG}"
-    SubElement(root, "GeoTransform").text = ", ".join(map(repr, (x, size, 0, y, 0, -size)))
-    square, palette = {"xSize": str(TILE), "ySize": str(TILE)}, _palette(manifest, layer)
-    for number, name in enumerate(manifest.class_set.names if palette is None else [layer], 1):
-        band = SubElement(root, "VRTRasterBand", dataType="Byte", band=str(number))
-        SubElement(band, "Description").text = name
+    lines = [f'<VRTDataset rasterXSize="{(right - left + 1) * TILE}" rasterYSize="{(top - bottom + 1) * TILE}">']
+    lines += [f"<SRS>EPSG:{EPSG}</SRS>"] if manifest.georeference else []
+    lines.append(f"<GeoTransform>{x!r}, {size!r}, 0, {y!r}, 0, {-size!r}</GeoTransform>")
+    names, palette = list(map(escape, manifest.class_set.names)), _palette(manifest, layer)
+    for band, name in enumerate(names if palette is None else [layer], 1):
+        lines.append(f'<VRTRasterBand dataType="Byte" band="{band}"><Description>{name}</Description>')
         if palette is not None:
-            SubElement(band, "NoDataValue").text = str(_BLANK[layer])
-            SubElement(band, "ColorInterp").text = "Palette"
-            table = SubElement(band, "ColorTable")
-            for red, green, blue in palette.tolist():
-                SubElement(table, "Entry", c1=str(red), c2=str(green), c3=str(blue), c4="255")
-        if layer == LABELS:
-            categories = SubElement(band, "CategoryNames")
-            for category in manifest.class_set.names:
-                SubElement(categories, "Category").text = category
+            lines.append(f"<NoDataValue>{_BLANK[layer]}</NoDataValue><ColorInterp>Palette</ColorInterp><ColorTable>")
+            lines += ['<Entry c1="{}" c2="{}" c3="{}" c4="255"/>'.format(*colour) for colour in palette.tolist()]
+            categories = names if layer == LABELS else ("unseen", "free", "obstacle")
+            lines += [
+                "</ColorTable><CategoryNames>",
+                *map("<Category>{}</Category>".format, categories),
+                "</CategoryNames>",
+            ]
         for key in keys:
-            source = SubElement(band, "SimpleSource")
-            SubElement(source, "SourceFilename", relativeToVRT="1").text = f"{manifest.stem(key)}.{layer}.tif"
-            SubElement(source, "SourceBand").text = str(number)
-            SubElement(source, "SrcRect", square, xOff="0", yOff="0")
-            SubElement(source, "DstRect", square, xOff=str((key[0] - left) * TILE), yOff=str((top - key[1]) * TILE))
-    return bytes(tostring(root, "utf-8"))
+            place = (key[0] - left) * TILE, (top - key[1]) * TILE
+            lines.append(_SOURCE.format(f"{manifest.stem(key)}.{layer}.tif", band, *place, side=TILE))
+        lines.append("</VRTRasterBand>")
+    return "\n".join([*lines, "</VRTDataset>\n"]).encode()

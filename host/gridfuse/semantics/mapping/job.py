@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
@@ -19,8 +19,8 @@ from gridfuse_codegen.errors import GridfuseError
 from ...sinks.whole_file import PARTIAL
 from ...tasks import LOCK, Progress, Runner, default_workers, running_in
 from . import overview
+from .admission import Candidate, blamed_on, candidate, check_fit, lacking
 from .drives import Drive, RecordedDrive
-from .georeference import Georeference
 from .geotiff import LAYERS
 from .labellers import Labeller, Segmented
 from .labelling import label_tile, merge_tile, neighbours
@@ -40,13 +40,6 @@ class Update:
     map: SemanticMap
     added: list[DriveRecord]
     notes: list[str]
-
-
-class _Glance(NamedTuple):
-    fingerprint: str
-    shares_its_frame: bool
-    start: Georeference | None
-    resolution: float
 
 
 def make_map(
@@ -70,19 +63,19 @@ def make_map(
     if not given:
         raise GridfuseError("a map needs at least one drive")
     with _claimed(folder), running_in(folder, workers or default_workers(len(given)), scheduler, progress) as runner:
-        glances = runner.run("Opening", [partial(_naming, drive, _glance) for drive in given])
+        candidates = runner.run("Opening", [partial(candidate, drive) for drive in given])
         old = Manifest.load(folder) if (folder / FILE).exists() else None
-        new, notes = _new_drives(given, glances, old)
-        resolution = (old or glances[0]).resolution if resolution is None else resolution
-        earth = old.georeference if old else glances[0].start
+        new, notes = lacking(candidates, old.drives if old else [])
+        resolution = (old or candidates[0]).resolution if resolution is None else resolution
+        earth = old.georeference if old else candidates[0].start
         settings = Settings(labeller.classes, resolution, *label_range, hold_out, earth)
         added: list[DriveRecord] = []
         if new:
-            _check_fit(folder, old, settings, new)
+            check_fit(folder, old, settings, new)
             added = _add(folder, old, new, labeller, settings, runner, notes)
         stored = SemanticMap(folder)
         overview.write_overview(stored)
-        _sweep_up(folder, stored.manifest, finished=bool(new))
+        _sweep_up(folder, stored.manifest)
     return Update(stored, added, notes)
 
 
@@ -101,50 +94,8 @@ def _claimed(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        if not existed and folder.is_dir() and {file.name for file in folder.iterdir()} <= {LOCK}:
+        if not existed and folder.is_dir() and all(file.name == LOCK or file.is_dir() for file in folder.rglob("*")):
             shutil.rmtree(folder)
-
-
-def _naming(drive: Drive, work: Callable[[Drive], Result]) -> Result:
-    try:
-        return work(drive)
-    except GridfuseError as error:
-        raise GridfuseError(str(error) if drive.name in str(error) else f"{drive.name}: {error}") from None
-
-
-def _glance(drive: Drive) -> _Glance:
-    opened = drive.open()
-    start = opened.to_degrees and Georeference(*opened.to_degrees(0, 0))
-    return _Glance(opened.fingerprint(), opened.shares_its_frame, start, opened.source.rig.grid.resolution)
-
-
-def _new_drives(
-    drives: Sequence[Drive], glances: Sequence[_Glance], old: Manifest | None
-) -> tuple[list[tuple[Drive, _Glance]], list[str]]:
-    known, new, notes = {each.fingerprint: each.name for each in old.drives} if old else {}, [], []
-    for drive, glance in zip(drives, glances, strict=True):
-        if glance.fingerprint in known:
-            notes.append(f"{drive.name}: is not counted again; the map has it as {known[glance.fingerprint]}")
-        else:
-            known[glance.fingerprint] = drive.name
-            new.append((drive, glance))
-    return new, notes
-
-
-def _check_fit(folder: Path, old: Manifest | None, settings: Settings, new: Sequence[tuple[Drive, _Glance]]) -> None:
-    if old and not old.drives:
-        raise GridfuseError(f"{folder}: this map was written from arrays, and has no votes to add to")
-    if old and old.resolution != settings.resolution:
-        raise GridfuseError(f"{folder}: this map's cells are {old.resolution:g} m; leave out --resolution")
-    if old and old.class_set.names != settings.classes.names:
-        raise GridfuseError(f"{folder}: this map has other classes ({', '.join(old.class_set.names)}); use its model")
-    for drive, glance in new[0 if old else 1 :]:
-        if not glance.shares_its_frame or (glance.start and not settings.georeference):
-            cause = "it is placed by GPS, and the map is not" if glance.start else "its poses start from where it did"
-            raise GridfuseError(
-                f"{drive.name}: nothing says where it lies on the map: {cause}. Give --poses in the map's frame, "
-                "such as those that `gridfuse localise` finds"
-            )
 
 
 def _digest(*parts: object) -> str:
@@ -154,21 +105,23 @@ def _digest(*parts: object) -> str:
 def _add(
     folder: Path,
     old: Manifest | None,
-    new: Sequence[tuple[Drive, _Glance]],
+    new: Sequence[Candidate],
     labeller: Labeller,
     settings: Settings,
     runner: Runner,
     notes: list[str],
 ) -> list[DriveRecord]:
     (folder / WORK).mkdir(exist_ok=True)
-    places = [folder / WORK / _digest(glance.fingerprint, drive.recipe, labeller, settings) for drive, glance in new]
-    work = [partial(survey, labeller=labeller, settings=settings, folder=place) for place in places]
-    surveys = runner.run("Drives", [partial(_naming, drive, job) for (drive, _), job in zip(new, work, strict=True)])
+    recipes = [_digest(each.drive.recipe, each.first_frame, labeller, settings) for each in new]
+    places = [folder / WORK / f"{each.fingerprint}-{recipe}" for each, recipe in zip(new, recipes, strict=True)]
+    surveys = runner.run(
+        "Drives", [partial(_survey, labeller, settings, *each) for each in zip(new, places, strict=True)]
+    )
 
     added, sources = [], dict[Key, list[Path]]()
-    for (drive, glance), place, legs in zip(new, places, surveys, strict=True):
+    for each, place, legs in zip(new, places, surveys, strict=True):
         notes += dict.fromkeys(note for leg in legs for note in leg.notes)
-        added.append(_record(drive, glance, legs))
+        added.append(_record(each, legs))
         for number, leg in enumerate(legs):
             for name in leg.tiles:
                 sources.setdefault(key_of(name), []).append(leg_file(place, number, name))
@@ -191,13 +144,26 @@ def _add(
     return added
 
 
-def _record(drive: Drive, glance: _Glance, legs: Sequence[Leg]) -> DriveRecord:
-    frames, views, metres = (sum(getattr(leg, field) for leg in legs) for field in ("frames", "views", "metres"))
-    if not views or not any(leg.tiles for leg in legs):
-        cause = "no view shows any ground; check the camera's mount" if views else "none of its frames has a picture"
-        raise GridfuseError("\n".join([f"{drive.name}: {cause}", *legs[-1].notes]))
+def _survey(labeller: Labeller, settings: Settings, new: Candidate, place: Path) -> list[Leg]:
+    with blamed_on(new.drive):
+        legs = survey(new.drive, labeller, settings, place, new.first_frame)
+    if not new.first_frame and not any(leg.views and leg.tiles for leg in legs):
+        shutil.rmtree(place)
+        has_views = any(leg.views for leg in legs)
+        cause = "no view shows any ground; check the camera's mount" if has_views else "no frame has a usable picture"
+        raise GridfuseError("\n".join([f"{new.drive.name}: {cause}", *legs[-1].notes]))
+    return legs
+
+
+def _record(new: Candidate, legs: Sequence[Leg]) -> DriveRecord:
+    frames = sum(leg.frames for leg in legs)
     return DriveRecord(
-        name=drive.name, fingerprint=glance.fingerprint, frames=frames, views=views, metres=round(metres, 1)
+        name=new.drive.name,
+        fingerprint=new.fingerprint,
+        frames=frames,
+        views=sum(leg.views for leg in legs),
+        metres=round(sum(leg.metres for leg in legs), 1),
+        goes_on=new.first_frame + frames == new.cut_at,
     )
 
 
@@ -210,8 +176,8 @@ def _each(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     return [task() for task in tasks]
 
 
-def _sweep_up(folder: Path, manifest: Manifest, finished: bool) -> None:
-    """Remove the tiles that were replaced, and once a job has finished, what is left of any that did not."""
+def _sweep_up(folder: Path, manifest: Manifest) -> None:
+    """Remove the tiles that were replaced, and the legs of the drives that the map now has."""
     endings = (ENDING, PARTIAL, *(f".{layer}.tif" for layer in LAYERS))
     for revision in (folder / TILES).glob("*/"):
         for file in revision.glob("*"):
@@ -219,5 +185,7 @@ def _sweep_up(folder: Path, manifest: Manifest, finished: bool) -> None:
                 file.unlink()
         with suppress(OSError):
             revision.rmdir()
-    if finished:
-        shutil.rmtree(folder / WORK, ignore_errors=True)
+    for place in (place for drive in manifest.drives for place in (folder / WORK).glob(f"{drive.fingerprint}-*")):
+        shutil.rmtree(place)
+    with suppress(OSError):
+        (folder / WORK).rmdir()

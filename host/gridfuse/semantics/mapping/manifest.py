@@ -36,10 +36,12 @@ def key_of(name: str) -> Key:
 
 class DriveRecord(BaseModel):
     name: str
-    fingerprint: str
+    fingerprint: str = Field(pattern=r"^[0-9a-f]+$")
     frames: int
     views: int
     metres: float
+    goes_on: bool = False
+    """Whether it was cut short, so that the rest can still be added."""
 
 
 class Tally(NamedTuple):
@@ -89,7 +91,7 @@ class Manifest(BaseModel):
         return f"{TILES}/{self.tiles[name]}/{name}" if (name := name_of(key)) in self.tiles else None
 
     def save(self, folder: Path) -> None:
-        write_whole(folder / FILE, (self.model_dump_json(indent=1) + "\n").encode(), durable=True)
+        write_whole(folder / FILE, (self.model_dump_json(indent=1) + "\n").encode())
 
     @classmethod
     def load(cls, folder: Path) -> Manifest:

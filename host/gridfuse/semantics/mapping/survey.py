@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from ...api import Tracker
@@ -18,7 +19,9 @@ from ...readings import Frame, Pose
 from ...sinks import tiles
 from ...sinks.static_map import StaticMap
 from ...sinks.whole_file import write_whole
+from ...sources.recording import Tally
 from .drives import Drive, OpenDrive
+from .kernels import Bytes
 from .labellers import Labeller
 from .manifest import TILE, name_of
 from .projection import Projector
@@ -33,7 +36,6 @@ _VIEW_METRES, _VIEW_RADIANS, _VIEW_SECONDS = 0.4, math.radians(5), 2.0
 class Leg(BaseModel):
     frames: int = 0
     views: int = 0
-    held_out: int = 0
     metres: float = 0.0
     tiles: list[str] = []
     last: bool = False
@@ -44,7 +46,7 @@ def leg_file(folder: Path, number: int, tile: str) -> Path:
     return folder / f"{number}.{tile}{ENDING}"
 
 
-def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path) -> list[Leg]:
+def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path, first_frame: int = 0) -> list[Leg]:
     legs: list[Leg] = []
     while (record := folder / f"{len(legs)}.json").exists():
         legs.append(Leg.model_validate_json(record.read_bytes()))
@@ -53,7 +55,7 @@ def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path) -
     folder.mkdir(exist_ok=True)
     opened = drive.open()
     surveyor = _Surveyor(opened, labeller, settings)
-    frames = islice(opened.frames_in(settings.georeference), sum(leg.frames for leg in legs), None)
+    frames = islice(opened.frames_in(settings.georeference), first_frame + sum(leg.frames for leg in legs), None)
     ahead = next(frames, None)
     for number in count(len(legs)):
         leg, ballot = surveyor.leg(chain([ahead] if ahead else [], frames))
@@ -62,7 +64,7 @@ def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path) -
                 votes.save(leg_file(folder, number, name_of(key)))
                 leg.tiles.append(name_of(key))
         ahead = next(frames, None)
-        leg.last, leg.notes = ahead is None, list(opened.source.notes)
+        leg.last, leg.notes = ahead is None, [*opened.source.notes, *surveyor.notes]
         write_whole(folder / f"{number}.json", leg.model_dump_json().encode())
         legs.append(leg)
         if leg.last:
@@ -73,6 +75,8 @@ def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path) -
 class _Surveyor:
     def __init__(self, drive: OpenDrive, labeller: Labeller, settings: Settings) -> None:
         self._labeller, self._settings = labeller, settings
+        self.notes: list[str] = []
+        self._unusable = Tally(self.notes)
         self._projectors = {camera.name: Projector(camera, settings) for camera in drive.source.rig.cameras}
         self._rig = _fusing_at(drive.source.rig, settings.resolution) if drive.has_lidar else None
         self._relief = self._rig and ReliefFinder(self._rig, settings.reach)
@@ -82,26 +86,21 @@ class _Surveyor:
         settings, leg, ballot = self._settings, Leg(), Ballot(len(self._settings.classes))
         tracker, static = self._rig and Tracker(self._rig), StaticMap(settings.resolution)
         viewed: dict[str, tuple[float, Pose]] = {}
-        moments, before = 0, None
+        moments, path = 0, _Path()
         for frame in frames:
-            pose = checked_pose(frame.pose)
+            path.extend(pose := checked_pose(frame.pose))
             if scene := tracker and tracker.step_frame(frame):
                 static.add(scene)
-            due = [
-                name for name in frame.images if name not in viewed or _has_moved_on(*viewed[name], frame.time, pose)
-            ]
-            relief = self._relief.of(frame, scene.grid) if due and scene and self._relief else None
-            moments += bool(due)
-            held_out = settings.hold_out and moments % settings.hold_out == 0
-            for name in due:
-                viewed[name], image, projector = (frame.time, pose), frame.images[name], self._projectors[name]
-                count_in = projector.hold_out if held_out else projector.vote
-                count_in(ballot, self._labeller.labels(image), pose, pose if image.pose is None else image.pose, relief)
-            leg.held_out += len(due) if held_out else 0
-            leg.views += 0 if held_out else len(due)
-            leg.frames += 1
-            leg.metres += 0 if before is None else math.dist(before[:2, 3], pose[:2, 3])
-            before = pose
+            if due := [name for name in frame.images if _has_moved_on(viewed.get(name), frame.time, pose)]:
+                viewed |= dict.fromkeys(due, (frame.time, pose))
+                relief = self._relief.of(frame, scene.grid) if scene and self._relief else None
+                moments += 1
+                held_out = settings.hold_out and moments % settings.hold_out == 0
+                for projector, labels, taken_at in self._labelled(frame, due):
+                    count_in = projector.hold_out if held_out else projector.vote
+                    count_in(ballot, labels, pose, pose if taken_at is None else taken_at, relief)
+                    leg.views += not held_out
+            leg.frames, leg.metres = leg.frames + 1, path.metres
             if leg.frames >= LEG_FRAMES or len(ballot) >= LEG_TILES:
                 break
         static.flush()
@@ -109,9 +108,40 @@ class _Surveyor:
             ballot[key].occupancy[:] = static.score.read((key[0] * TILE, key[1] * TILE), (TILE, TILE))
         return leg, ballot
 
+    def _labelled(self, frame: Frame, cameras: list[str]) -> Iterator[tuple[Projector, Bytes, Pose | None]]:
+        for name in cameras:
+            try:
+                labels = self._labeller.labels(frame.images[name])
+            except GridfuseError as error:
+                self._unusable.add(f"camera {name!r}: a picture is left out: {error}")
+            else:
+                yield self._projectors[name], labels, frame.images[name].pose
 
-def _has_moved_on(then: float, there: Pose, now: float, here: Pose) -> bool:
+
+class _Path:
+    """With no scans to check them against, poses of a camera's optical frame would pass for the vehicle's."""
+
+    def __init__(self) -> None:
+        self.metres, self._upward = 0.0, 0.0
+        self._last: Pose | None = None
+
+    def extend(self, pose: Pose) -> None:
+        if self._last is not None:
+            step = pose[:3, 3] - self._last[:3, 3]
+            self.metres, self._upward = self.metres + math.hypot(*step[:2]), self._upward + step @ pose[:3, 2]
+        self._last = pose
+        if pose[2, 2] < 0.5 or abs(self._upward) > max(self.metres, 2):
+            raise GridfuseError(
+                "by its poses the vehicle lies on its side or moves toward its roof; if they are a camera's, "
+                "add --poses-frame camera"
+            )
+
+
+def _has_moved_on(last_view: tuple[float, Pose] | None, now: float, here: Pose) -> bool:
     """A wait at the lights must not outvote the rest of the drive, nor cost as much."""
+    if last_view is None:
+        return True
+    then, there = last_view
     turned = there[:3, 0] @ here[:3, 0] < math.cos(_VIEW_RADIANS)
     return bool(turned or math.dist(there[:3, 3], here[:3, 3]) >= _VIEW_METRES or abs(now - then) >= _VIEW_SECONDS)
 
