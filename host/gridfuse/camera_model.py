@@ -63,7 +63,7 @@ def pixel_rays(camera: Camera, size: tuple[int, int] | None = None) -> NDArray[n
             step = ((miss * down).imag - 1j * (miss * right).imag) / (right.conj() * down).imag
             angles[unsettled] += step / np.maximum(np.abs(step) / _LONGEST_STEP, 1)
     angles[unsettled] = np.nan
-    rays = (rays_at(angles) @ np.array(camera.mount)[:3, :3].T).reshape(height, width, 3)
+    rays: NDArray[np.float64] = (rays_at(angles) @ np.array(camera.mount)[:3, :3].T).reshape(height, width, 3)
     rays.flags.writeable = False
     return rays
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -70,10 +71,8 @@ def running_in(
     """A runner for tasks that write in `folder`, which no other job may do meanwhile. One worker is this process."""
     if not 1 <= workers <= MAX_WORKERS:
         raise GridfuseError(f"--workers must be from 1 to {MAX_WORKERS}, not {workers}")
-    try:
-        import dask
-    except ImportError:
-        raise GridfuseError("this needs Dask: pip install 'gridfuse[scale]'") from None
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise GridfuseError("this needs Dask: pip install 'gridfuse[scale]'")
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -84,26 +83,31 @@ def running_in(
             raise GridfuseError(f"{folder}: cannot write here: {error.strerror}; choose another --out") from None
         client = None
         if scheduler or workers > 1:
-            stack.enter_context(dask.config.set(_NO_PAGES))
             client = stack.enter_context(_client(scheduler or stack.enter_context(local_cluster(workers))))
         if client and scheduler and not all(client.run(os.path.exists, str(folder.absolute() / LOCK)).values()):
             raise GridfuseError(f"{folder}: not every worker can see it; inputs and --out must be on a shared disk")
         yield Runner(client, progress)
 
 
-def local_cluster(workers: int) -> Any:
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
     """Worker processes that listen on loopback only. One that dies is started again."""
+    import dask
     import distributed
 
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=_LOOPBACK,
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        silence_logs=logging.CRITICAL,
-    )
+    with (
+        dask.config.set(_NO_PAGES),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            scheduler_port=0,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _client(scheduler: Any) -> Any:

@@ -87,7 +87,7 @@ class View:
         rays, caster = self._camera.rays @ self._pose[:3, :3].T, self._camera.caster
         with self._camera.one_at_a_time:
             cast = caster.cast(self._snapshot, self._eye[None], rays[:, None], np.zeros(1), 0)
-        ranges, bodies = (column.ravel() for column in cast)
+        ranges, bodies = cast[0].ravel(), cast[1].ravel()
         far_ground = np.isinf(ranges) & (rays[:, 2] < -1e-4)
         ranges[far_ground] = np.maximum(self._camera.camera.position[2] / -rays[far_ground, 2], caster.reach)
         rays *= np.where(np.isinf(ranges), 1e3, ranges)[:, None]

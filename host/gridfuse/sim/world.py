@@ -152,7 +152,7 @@ class World:
         """Each body's. Road users differ a lot, buildings a little."""
         colours = np.array([surface_of(body.model.kind).colour for body in self.bodies], float).reshape(-1, 3)
         spread = np.select([self.labels >= Label.CAR, self.labels == Label.BUILDING], [80, 20], 3)
-        return colours + spread[:, None] * np.random.default_rng(0).uniform(-1, 1, colours.shape)
+        return np.asarray(colours + spread[:, None] * np.random.default_rng(0).uniform(-1, 1, colours.shape))
 
     def labels_at(self, x: Floats, y: Floats, bodies: NDArray[np.int32]) -> Bytes:
         """The class of each body, or the paint's where there is none."""

@@ -49,12 +49,8 @@ class Segmented:
 
         found = Segmenter(model, classes=classes, input_scale=input_scale)
         digest = hashlib.sha256(found.path.read_bytes()).hexdigest()
-        return cls(
-            str(Path(model).absolute()) if model and Path(model).exists() else model and str(model),
-            found.classes,
-            input_scale,
-            digest,
-        )
+        name = "boosted" if model == "boosted" else str(found.path.absolute())
+        return cls(name if model else None, found.classes, input_scale, digest)
 
     def labels(self, image: Image) -> Bytes:
         return _segmenter(self).labels(image.pixels())

@@ -88,7 +88,7 @@ def cell_votes(
 
 def smoothed(votes: NDArray[np.float32], obstacles: NDArray[np.bool_], resolution: float) -> Bytes:
     """A cell with no votes stays unlabelled, and nothing spreads across it, or between obstacles and the ground."""
-    seen, labels = votes.any(axis=0), np.full(obstacles.shape, UNLABELLED, np.uint8)
+    seen, labels = np.asarray(votes.any(axis=0)), np.full(obstacles.shape, UNLABELLED, np.uint8)
     if not seen.any():
         return labels
     rows, columns = np.flatnonzero(seen.any(axis=1)), np.flatnonzero(seen.any(axis=0))

@@ -128,7 +128,7 @@ class _Path:
     def extend(self, pose: Pose) -> None:
         if self._last is not None:
             step = pose[:3, 3] - self._last[:3, 3]
-            self.metres, self._upward = self.metres + math.hypot(*step[:2]), self._upward + step @ pose[:3, 2]
+            self.metres, self._upward = self.metres + math.hypot(*step[:2]), self._upward + float(step @ pose[:3, 2])
         self._last = pose
         if pose[2, 2] < 0.5 or abs(self._upward) > max(self.metres, 2):
             raise GridfuseError(
