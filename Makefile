@@ -57,5 +57,5 @@ format: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("gridfuse needs Python 3.10 or newer: make PYTHON=python3.12" if sys.version_info < (3, 10) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,camera,can,eval,flash,foxglove,micropython,scale,v2x]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,camera,can,eval,flash,foxglove,lanes,micropython,scale,v2x]'
 	touch $@
