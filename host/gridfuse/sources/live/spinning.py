@@ -17,7 +17,7 @@ from ..packets import ouster_metadata
 from ..packets.ouster_metadata import OusterMetadata
 from ..packets.turns import Turn, TurnDecoder
 from .address import Address
-from .driver import Driver, Taken
+from .driver import READ_WAIT_S, Driver, Taken
 from .losses import LossCounter
 from .udp_port import Batch, UdpPort
 
@@ -42,6 +42,7 @@ class SpinningSensor(Driver):
         self._sender: int | None = None
         self._heard: float | None = None
         self._misfit, self._skipped_at = 0, 0.0
+        self._turn_ended = self._turn_due = 0.0
         self._first = True
 
     @abstractmethod
@@ -54,7 +55,8 @@ class SpinningSensor(Driver):
 
     def read(self) -> list[Taken]:
         assert self._port
-        time.sleep(_POLL_S)
+        # Nothing is complete before the turn ends, and each look costs as much as a few dozen packets.
+        time.sleep(min(max(self._turn_due - time.monotonic(), _POLL_S), READ_WAIT_S))
         batch, decoder = self._port.take(), self._layout.decoder
         if batch.skipped:
             self._skip(batch.skipped)
@@ -69,6 +71,8 @@ class SpinningSensor(Driver):
         taken = []
         for turn, arrived in zip(map(decoder.feed, map(bytes, packets), times), times, strict=True):
             if turn:
+                took, self._turn_ended = arrived - self._turn_ended, arrived
+                self._turn_due = arrived + min(took, 1 / decoder.settings["rate_hz"]) - _POLL_S / 2
                 if not self._first or turn.coverage > 0.95:
                     taken.append(self._taken(turn, arrived))
                 self._first = False
