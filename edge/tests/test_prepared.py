@@ -31,7 +31,7 @@ PLAN = make_plan(RIG, Board(name="small", description="", clouds=False, vectors=
 def program(tmp_path_factory):
     need("gcc")
     folder = write_sources(PLAN, tmp_path_factory.mktemp("small"))
-    run("gcc", "-O1", *folder.glob("*.c"), "-pthread", "-o", folder / "edge")
+    run("gcc", "-O1", *folder.glob("*.c"), "-pthread", "-lm", "-o", folder / "edge")
     return folder / "edge"
 
 

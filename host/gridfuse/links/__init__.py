@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 # `address` if the kind has one.
 _KINDS = {
     "local": ("LocalLink", ""),
-    "cuda": ("CudaLink", ""),
     "process": ("ProcessLink", ""),
+    "cuda": ("CudaLink", ""),
     "emu": ("EmuLink", "BOARD"),
     "serial": ("SerialLink", "PORT"),
     "can": ("CanLink", "INTERFACE/CHANNEL"),
