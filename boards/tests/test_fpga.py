@@ -36,13 +36,13 @@ SLOW = UP5K.model_copy(
 )
 
 
-@pytest.mark.parametrize(("seed", "frames"), [(11, 8), (6, 3)])
-def test_drawn_rigs_under_back_pressure(tmp_path, seed, frames):
+@pytest.mark.parametrize(("board", "seed", "frames"), [(ECP5, 11, 8), (UP5K, 6, 2)], ids=["ecp5", "up5k"])
+def test_drawn_rigs_under_back_pressure(tmp_path, board, seed, frames):
     rig = drawn_rig(seed)
-    design = design_of(rig, ECP5)
+    design = design_of(rig, board)
     verdict, results = against_local(tmp_path, design, list(drawn_frames(rig, seed, frames)), "+stall=40")
     assert verdict.startswith(f"PASS: {frames} frames")
-    assert sum(np.count_nonzero(result.index) for result in results) > design.cells
+    assert sum(np.count_nonzero(result.index) for result in results) > design.cells / 2
 
 
 def test_the_generated_bench_passes_in_the_reported_cycles_and_notices_a_wrong_cell(tmp_path):

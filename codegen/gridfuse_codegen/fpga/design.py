@@ -107,6 +107,11 @@ class Design:
         return (self.bins << BIN_SHIFT - 1).bit_length()
 
     @property
+    def ram_delay(self) -> int:
+        """Registers around the wide RAMs. An ECP5 needs them for its clock, and an iCE40 has no room for them."""
+        return int(self.options.family == "ecp5")
+
+    @property
     def bank_attributes(self) -> dict[str, str]:
         return {"ram_style": "huge"} if self.options.large_rams else {}
 

@@ -34,8 +34,8 @@ class Announcement:
     size: Number
     position: tuple[Number, Number]
     dense: Value
-    gap: Signal
-    """|angle_step| >> 32, if the scan is dense."""
+    gap: tuple[Value, Value]
+    """A number and a bit whose sum is |angle_step| >> 32, if the scan is dense."""
 
 
 def word_of(name: str) -> int:
@@ -75,7 +75,7 @@ def announcement(parent: Module, design: Design, byte: Value, at: Value, arrives
         with m.If(~at[2]):
             m.d.sync += has_fraction.eq(byte.any() | has_fraction & ~is_lowest)
     whole = number(step[4:], (WIDEST_STEP >> 32).bit_length()).value
-    gap = delayed(m, (whole ^ at_least.replicate(len(whole))) + (at_least & ~has_fraction), shape=len(whole))
+    gap = whole ^ at_least.replicate(len(whole)), at_least & ~has_fraction
 
     size = place_of(wire.PREPARED, "size")
     x, y = (number(place_of(wire.BEAMS, axis), POSE_BITS, is_signed=True) for axis in "xy")

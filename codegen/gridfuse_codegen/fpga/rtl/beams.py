@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from amaranth import Cat, Const, EnableInserter, Module, Mux, Signal, Value, signed
+from amaranth import Array, Cat, Const, EnableInserter, Module, Mux, Signal, Value, signed
 from amaranth.lib.data import StructLayout
 
 from ...constants import quarter_sine
@@ -21,6 +21,8 @@ from .parts import (
     choice,
     delayed,
     divider,
+    magnitude,
+    negated,
     quadrant_of,
     ram,
     read,
@@ -28,6 +30,7 @@ from .parts import (
     smaller,
     stream,
     times,
+    with_carry,
 )
 from .placement import Placement
 
@@ -83,15 +86,18 @@ def beams(parent: Module, design: Design, announced: Announcement, placed: Place
     with m.If(at(1) & beam.is_first):
         m.d.sync += angle.eq(1 << 31)
     with m.If(at(3, 4, 5, 6) & occupied[0]):
-        total = angle[:16] + announced.word + (carry & ~at(3))
+        total = with_carry(angle[:16], announced.word, carry & ~at(3))
         m.d.sync += Cat(angle, carry).eq(Cat(angle[16:], total[:17]))
     word_address = Mux(beam.is_first, word_of("first_angle"), word_of("angle_step")) | limb
 
     def own(name: str) -> Value:
         return choice(sensor, design.each(name))
 
-    into_view = delayed(m, angle[32:] - own("view_start"), shape=32)
-    in_view = held(8, into_view <= own("view_span"))
+    def sees(start: int, span: int) -> Value:
+        is_past, is_short = angle[32:] >= start, angle[32:] <= (start + span) % 2**32
+        return is_past & is_short if start + span < 2**32 else is_past | is_short
+
+    in_view = held(8, Array(delayed(m, sees(row["view_start"], row["view_span"])) for row in design.sensors)[sensor])
     in_range = held(8, (beam.range >= own("min_range")) & (beam.range <= own("max_range")))
     is_usable = held(12, in_view & in_range & ((beam.kind == _PASSES) | (beam.kind == _HIT)))
     beam = held(12, beam, beam.shape())
@@ -113,7 +119,7 @@ def beams(parent: Module, design: Design, announced: Announcement, placed: Place
     product, turned = delayed(m, entry * factor, shape=signed(32)), register(signed(32))
     m.d.sync += turned.eq(Mux(at(17, 19, 21, 23), 8192, turned) + product)
     direction = delayed(m, turned.shift_right(14))  # x at 20, y at 22
-    reach = delayed(m, direction * held(18, beam.range), shape=signed(32))
+    reach = delayed(m, direction * (held(18, beam.range) if len(origins) > 2 else beam.range), shape=signed(32))
     reach = delayed(m, times(reach.shift_right(8), design.plan.range_unit).shift_right(7))
     end = delayed(m, origin + reach)  # x at 23, y at 25, and on the vehicle at 27 and 29
 
@@ -127,13 +133,12 @@ def beams(parent: Module, design: Design, announced: Announcement, placed: Place
     quadrant, across, aimed = quadrant_of(delayed(m, dx + dy), delayed(m, dx - dy))
     quadrant, aimed, across = held(24, quadrant), held(24, aimed), delayed(m, across, shape=18)
     bin_bits = design.bin_bits
-    load, bin_ = divider(m, held(25, abs(Mux(quadrant[0], dy, dx)), 17), bin_bits, at(*range(27, 27 + bin_bits)))
-    dividend = delayed(m, times(across, design.bins // 2))
-    with m.If(at(26)):
-        m.d.sync += load(dividend)
+    load, bin_ = divider(m, held(25, magnitude(Mux(quadrant[0], dy, dx)), 17), bin_bits, at(*range(27, 27 + bin_bits)))
+    with m.If(at(25)):
+        m.d.sync += load(times(across, design.bins // 2))
 
     column, row = held(23, end[8:].as_signed()), held(25, end[8:].as_signed())
-    rings = delayed(m, abs(delayed(m, end.shift_right(8) - delayed(m, origin.shift_right(8)))))
+    rings = delayed(m, magnitude(delayed(m, end.shift_right(8) - delayed(m, origin.shift_right(8)))))
     rings = delayed(m, smaller(rings, design.side), shape=design.ring_bits)
     ring_x, ring_y = held(26, rings), held(28, rings)
     counts = held(30, held(24, is_usable) & aimed & ~is_masked)
@@ -171,11 +176,11 @@ def _sine_and_cosine(m: Module, at: At, held: Callable[..., Any], angle: Value) 
     rounded = held(7, angle[8:] + angle[7], 24)
     # Within a half turn, the two acute angles are its low 22 bits and what those lack of a quarter turn.
     is_lacking = rounded[22] ^ at(8)
-    acute = delayed(m, Mux(is_lacking, (1 << 22) - rounded[:22], rounded[:22]), shape=23)
+    acute = delayed(m, negated(rounded[:22], is_lacking), shape=23)
     table = ram(m, 24, 256, [low | (high - low) << 16 for low, high in pairwise(quarter_sine()[:257])])
     entry = delayed(m, read(m, table, acute[14:22]))
     rise = delayed(m, entry[16:] * delayed(m, acute[:14], 2))
     base = delayed(m, entry[:16] | delayed(m, acute[22], 2) << 15)
-    size = delayed(m, base + rise[14:] + rise[13], shape=16)
-    value = delayed(m, Mux(rounded[23] ^ (rounded[22] & at(13)), -size, size), shape=signed(17))
+    size = delayed(m, with_carry(base, rise[14:], rise[13]), shape=16)
+    value = delayed(m, negated(Cat(size, 0), rounded[23] ^ (rounded[22] & at(13))), shape=signed(17))
     return held(15, value), held(14, value)

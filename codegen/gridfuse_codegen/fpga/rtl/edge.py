@@ -8,7 +8,7 @@ from ... import wire
 from ..design import Design
 from .core import core_ports
 from .packets import HEADER_BYTES, receiver
-from .parts import Stream, block, delay_line, delayed, place_of, ram, read, reason, register, stream, write
+from .parts import Stream, block, delay_line, delayed, place_of, ram, read, reason, register, stream, with_carry, write
 from .replies import COUNTERS, replies, runs
 
 
@@ -45,14 +45,15 @@ def edge(m: Module, design: Design) -> list[Signal]:
     packet, grid = receiver(m, ports.received), runs(m, design, core)
     sequence, part, kind = packet.header.values()
     in_session, in_frame, has_reading, is_stale = Signal(), Signal(), Signal(), Signal(init=1)
-    settled, next_part, why, wants_grid = Signal(32), Signal(16), Signal(4), Signal()
-    ahead = delayed(m, sequence + ~settled, shape=32)  # how many frames lie between the two
+    next_part, why, wants_grid = Signal(16), Signal(4), Signal()
+    not_settled = Signal(32)  # the last frame that is over, with its bits inverted, as a subtraction needs them
+    ahead = delayed(m, sequence + not_settled, shape=32)  # how many frames lie between it and this one
 
     counter, counted, counts, clears, by_ahead, by_one = Signal(32), Signal(3), Signal(), Signal(), Signal(), Signal()
-    registers = {"settled": settled, "ignored": core.ignored, "sensor": core.sensor, "reason": why}
+    registers = {"settled": ~not_settled, "ignored": core.ignored, "sensor": core.sensor, "reason": why}
     reply = replies(m, design, ports.sent, packet, grid, counter, **registers, given=wants_grid, stale=is_stale)
     address = Mux(reply.busy, reply.index[2:], counted)
-    is_counting = _counters(m, address, counter, counts, clears, Mux(by_ahead, ahead, 0), by_one)
+    is_counting = _counters(m, design, address, counter, counts, clears, Mux(by_ahead, ahead, 0), by_one)
 
     def is_a(*messages: wire.Message) -> Value:
         return delayed(m, Cat(kind == message.kind for message in messages).any())
@@ -92,7 +93,7 @@ def edge(m: Module, design: Design) -> list[Signal]:
 
     def settle(before: Value = 0) -> None:
         m.d.comb += abandons.eq(in_frame)
-        m.d.sync += [settled.eq(sequence - before), in_frame.eq(0), next_part.eq(0), has_reading.eq(0)]
+        m.d.sync += [not_settled.eq(~(sequence - before)[:32]), in_frame.eq(0), next_part.eq(0), has_reading.eq(0)]
 
     with m.FSM():
         with m.State("idle"), m.If(~is_busy):
@@ -221,11 +222,18 @@ def edge(m: Module, design: Design) -> list[Signal]:
 
 
 def _counters(
-    parent: Module, address: Value, value: Signal, counts: Value, clears: Value, amount: Value, carry: Value
+    parent: Module,
+    design: Design,
+    address: Value,
+    value: Signal,
+    counts: Value,
+    clears: Value,
+    amount: Value,
+    carry: Value,
 ) -> Value:
     """The counters of `health`, in RAM. Returns whether one is being raised."""
     m = block(parent, "counters")
-    memory, counting = ram(m, 32, len(COUNTERS)), delay_line(m, counts, 2)
-    m.d.sync += value.eq(read(m, memory, address))
-    write(m, memory, address, Mux(clears, 0, value + amount + carry), clears | counting[-1])
+    memory, counting = ram(m, 32, len(COUNTERS)), delay_line(m, counts, 1 + design.ram_delay)
+    m.d.comb += value.eq(delayed(m, read(m, memory, address), design.ram_delay))
+    write(m, memory, address, Mux(clears, 0, with_carry(value, amount, carry)), clears | counting[-1])
     return counting.any()

@@ -9,8 +9,10 @@ from ...sensor_model import MAX_STRETCHES
 from ..design import BIN_SHIFT, Design
 from .parts import block, delayed, quadrant_of, ram, read, register, times, write
 
-LATENCY = 11
-"""Cycles from a cell's step to its level."""
+
+def lane_cycles(design: Design) -> int:
+    """From a cell's step to its level."""
+    return 8 + 3 * design.ram_delay
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,10 @@ def lane(
     lines: TableWrite,
     stretches: TableWrite,
 ) -> Value:
-    """How many stretches cover each cell, `LATENCY` cycles after its step. It starts anew when the steps pause."""
+    """How many stretches cover each cell, `lane_cycles` after its step. It starts anew when the steps pause."""
     m = block(parent, f"lane_{number}")
     column, row = register(design.line_bits), register(design.line_bits)
-    last = design.plan.width - design.lanes
+    wait, last = design.ram_delay, design.plan.width - design.lanes
     with m.If(~steps):
         m.d.sync += [column.eq(number), row.eq(0)]
     with m.Elif(column >= last):
@@ -67,24 +69,25 @@ def lane(
     def copy(source: TableWrite, address: Value) -> Signal:
         table = ram(m, source.data.shape(), 4 * design.bins if source is stretches else 2 << design.line_bits)
         write(m, table, source.address, source.data, source.enable)
-        return delayed(m, read(m, table, address), shape=source.data.shape())
+        return delayed(m, read(m, table, address), wait, source.data.shape())
 
     offset = signed(design.position_bits + 1)
     x, y = (delayed(m, (line << 8 | 128) - at, shape=offset) for line, at in zip((column, row), position, strict=True))
     quadrant, across, is_placed = quadrant_of(delayed(m, x + y), delayed(m, x - y))
-    quadrant, across = delayed(m, quadrant), delayed(m, across, 3, shape=design.position_bits + 1)
-    is_placed = delayed(m, is_placed)
-    line = copy(lines, Cat(Mux(quadrant[0], delayed(m, row, 3), delayed(m, column, 3)), quadrant[0]))
+    axis = delayed(m, quadrant[0], wait)
+    line = copy(lines, Cat(Mux(axis, delayed(m, row, 2 + wait), delayed(m, column, 2 + wait)), axis))
+    quadrant, is_placed = delayed(m, quadrant), delayed(m, is_placed)
+    across = delayed(m, across, 1 + 2 * wait, shape=design.position_bits + 1)
 
     # The product is below 2^(BIN_SHIFT + bin bits), so the high part of the scale meets only the low bits of v + u.
     bits = BIN_SHIFT + design.bin_bits
     low, high = delayed(m, across * line.scale[:16], shape=bits), delayed(m, across[:16] * line.scale[16:], shape=16)
     bin_ = delayed(m, (low[16:] + high)[BIN_SHIFT - 16 : bits - 16])
-    page = delayed(m, Mux(sweep.is_cloud, sweep.page, quadrant), 4)
+    page = delayed(m, Mux(sweep.is_cloud, sweep.page, quadrant), 2 + 2 * wait)
     stretch = copy(stretches, delayed(m, times(page, design.bins) + bin_))
 
-    ring = delayed(m, line.ring, 5)
-    counts = delayed(m, is_placed & (~sweep.is_cloud | (quadrant == sweep.quadrant)), 7)
+    ring = delayed(m, line.ring, 4 + wait)
+    counts = delayed(m, is_placed & (~sweep.is_cloud | (quadrant == sweep.quadrant)), 4 + 3 * wait)
     level: Value = 0
     before = [delayed(m, ring < limit) for limit in stretch.rings]
     for is_before, each in reversed(list(zip(before[1:], stretch.levels, strict=True))):

@@ -9,7 +9,7 @@ from ..design import Design
 from .announcement import Announcement
 from .beams import traced_layout
 from .lane import TableWrite, table_write
-from .parts import Stream, block, delay_line, delayed, ram, read, register, smaller, write
+from .parts import Stream, block, delay_line, delayed, ram, read, register, smaller, with_carry, write
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,12 @@ def marks(parent: Module, design: Design, announced: Announcement, traced: Strea
     beam, other, first = traced.data, register(traced_layout(design)), register(traced_layout(design))
     closing = Signal()
 
-    # What the layer's beams leave of a full turn. It closes if that is above 0, and at most 9/4 of a gap.
-    left, widest = register(signed(34)), delayed(m, ((announced.gap << 3) + announced.gap) >> 2)
-    closes = delayed(m, announced.dense & ~left[-1] & left.any() & (left <= widest))
+    # The angle that the layer's beams cover. It closes if that is short of a turn, but not with 2¼ more gaps.
+    covered, gaps, (gap, carry) = register(33), Signal(2), announced.gap
+    adds, is_quarter = Signal(), gaps == 2
+    with m.If(adds & ~covered[-1]):
+        quarter_carry = carry & (gap[:2].all() | ~is_quarter)
+        m.d.sync += covered.eq(with_carry(covered, Mux(is_quarter, gap[2:], gap), quarter_carry))
 
     bin_, apart = register(range(turn)), register(signed(len(beam.bin) + 1))
     is_pair, upward, end, shadow = register(1), register(1), register(bits), register(bits)
@@ -43,10 +46,9 @@ def marks(parent: Module, design: Design, announced: Announcement, traced: Strea
             with m.If(merge):
                 m.next = "merge"
             with m.Elif(traced.valid):
+                m.d.comb += adds.eq(1)
                 with m.If(beam.is_first):
-                    m.d.sync += [first.eq(beam), left.eq(1 << 32)]
-                with m.Elif(~left[-1]):
-                    m.d.sync += left.eq(left - announced.gap)
+                    m.d.sync += [first.eq(beam), covered.eq(0)]
                 m.next = "pair"
         with m.State("pair"):
             is_seam = beam.quadrant != other.quadrant
@@ -82,28 +84,36 @@ def marks(parent: Module, design: Design, announced: Announcement, traced: Strea
             with m.If(bin_ == other.bin):
                 m.next = "next"
         with m.State("next"):
-            with m.If(beam.is_last & closes & ~closing):
+            with m.If(beam.is_last & announced.dense & ~covered[-1] & ~closing):
                 m.d.sync += [other.eq(first), closing.eq(1)]
-                m.next = "pair"
+                m.next = "close"
             with m.Else():
                 m.d.sync += other.eq(beam)
                 m.d.comb += traced.ready.eq(1)
                 m.next = "idle"
+        with m.State("close"):
+            m.d.comb += adds.eq(~gaps.all())
+            m.d.sync += gaps.eq(gaps + 1)
+            with m.If(gaps.all() & covered[-1]):
+                m.next = "pair"
+            with m.Elif(gaps.all()):
+                m.next = "next"
         with m.State("merge"):
             m.d.sync += bin_.eq(bin_ + 1)
             with m.If(bin_ == turn - 1):
                 m.next = "idle"
 
-    marking = delay_line(m, fsm.ongoing("walk") | fsm.ongoing("alone") & beam.aimed, 2)
-    merging = delay_line(m, fsm.ongoing("merge"), 5)
+    wait = design.ram_delay
+    marking = delay_line(m, fsm.ongoing("walk") | fsm.ongoing("alone") & beam.aimed, 1 + wait)
+    merging = delay_line(m, fsm.ongoing("merge"), 4 + wait)
     memory = ram(m, 2 * bits, turn)
-    mark, marked_bin = delayed(m, read(m, memory, bin_)), delayed(m, bin_, 2)
-    lowered = Cat(smaller(mark[:bits], delayed(m, end, 2)), smaller(mark[bits:], delayed(m, shadow, 2)))
+    mark, marked_bin = delayed(m, read(m, memory, bin_), wait), delayed(m, bin_, 1 + wait)
+    lowered = Cat(smaller(mark[:bits], delayed(m, end, 1 + wait)), smaller(mark[bits:], delayed(m, shadow, 1 + wait)))
     cleared = Cat(unmarked, Mux(is_last_layer, unmarked, mark[bits:]))
-    write(m, memory, marked_bin, Mux(merging[1], cleared, lowered), marking[1] | merging[1])
+    write(m, memory, marked_bin, Mux(merging[wait], cleared, lowered), marking[wait] | merging[wait])
 
     kept_memory = ram(m, MAX_STRETCHES * bits, turn)
-    kept = delayed(m, read(m, kept_memory, bin_))
+    kept = delayed(m, read(m, kept_memory, bin_), wait)
     ends = [kept.word_select(index, bits) for index in range(MAX_STRETCHES)]  # nearest first
     new = mark[:bits]
     passed = [(new > each) & (new != unmarked) for each in ends]
@@ -112,16 +122,16 @@ def marks(parent: Module, design: Design, announced: Announcement, traced: Strea
         for each, following, passes, passes_next in zip(ends, [*ends[1:], 0], passed, [*passed[1:], 0], strict=True)
     ]
     merged_bin, limit = delayed(m, marked_bin), delayed(m, mark[bits:])
-    write(m, kept_memory, merged_bin, Mux(is_last_layer, 0, Cat(ends)), merging[2])
+    write(m, kept_memory, merged_bin, Mux(is_last_layer, 0, Cat(ends)), merging[wait + 1])
 
     within = Signal(range(design.bins))  # the bin's number in its quadrant
-    with m.If(merging[1]):
+    with m.If(merging[wait]):
         m.d.sync += within.eq(Mux(within == design.bins - 1, 0, within + 1))
     firsts = [ring for number in range(len(design.sensors)) for ring in design.first_rings(number, 1 << len(within))]
     first_ring = read(m, ram(m, bits, len(firsts), firsts), Cat(within, sensor))
     table = table_write(design)
     m.d.sync += [table.address.eq(merged_bin), table.data.rings.eq(Cat(first_ring, (smaller(e, limit) for e in ends)))]
-    m.d.comb += table.enable.eq(merging[3])
+    m.d.comb += table.enable.eq(merging[wait + 2])
     for index in range(MAX_STRETCHES):
         m.d.comb += table.data.levels[index].eq(MAX_STRETCHES - index)
     return Marks(merge, is_last_layer, ~fsm.ongoing("idle") | marking.any() | merging.any(), table)

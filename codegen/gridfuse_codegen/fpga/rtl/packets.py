@@ -1,6 +1,7 @@
 """Packets on a byte stream: COBS and the CRC, in both directions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.crc.catalog import CRC32_ETHERNET
@@ -28,14 +29,23 @@ class Received:
     """The byte at `address`, two cycles later."""
 
 
+def _crc(m: Module, byte: Value, takes: Value) -> tuple[Any, Value]:
+    """A bit a cycle, which is a third of the logic. Also returns whether it is still busy with a byte."""
+    crc = m.submodules.crc = CRC32_ETHERNET(1).create()
+    bit, is_busy = Signal(3), Signal()
+    m.d.comb += [crc.data.eq(byte.bit_select(bit, 1)), crc.valid.eq(is_busy)]
+    with m.If(takes | is_busy):
+        m.d.sync += [bit.eq(bit + is_busy), is_busy.eq(~bit.all())]
+    return crc, is_busy
+
+
 def receiver(parent: Module, line: Stream) -> Received:
     m = block(parent, "receiver")
-    crc = m.submodules.crc = CRC32_ETHERNET(8).create()
     size, block_left, has_begun, is_too_long = Signal(8), Signal(8), Signal(), Signal()
     is_intact, release, address, byte, decoded = Signal(), Signal(), Signal(8), register(8), Signal()
     memory = ram(m, 8, 256)
     write(m, memory, size, byte, decoded)
-    m.d.comb += [crc.data.eq(byte), crc.valid.eq(decoded)]
+    crc, is_summing = _crc(m, byte, decoded)
 
     def header_field(field: Field, first: int) -> Signal:
         value = register(8 * field.item_bytes)
@@ -53,7 +63,7 @@ def receiver(parent: Module, line: Stream) -> Received:
             m.d.comb += crc.start.eq(1)
             m.d.sync += Cat(size, block_left, has_begun, is_too_long).eq(0)
             m.next = "take"
-        with m.State("take"):
+        with m.State("take"), m.If(~is_summing):
             m.d.comb += line.ready.eq(1)
             m.d.sync += byte.eq(line.data)
             with m.If(line.valid):
@@ -92,20 +102,19 @@ class Sender:
 
 def sender(parent: Module, line: Stream) -> Sender:
     m = block(parent, "sender")
-    crc = m.submodules.crc = CRC32_ETHERNET(8).create()
     content, finish, byte, encodes = stream("content"), Signal(), register(8), Signal()
     at, code_at, ending = Signal(8), Signal(8), Signal(range(wire.CRC_BYTES + 2))
     memory = ram(m, 8, 256)
     write(m, memory, Mux(byte == 0, code_at, at), Mux(byte == 0, at - code_at, byte), encodes)
     stored = read(m, memory, at)
-    m.d.comb += [crc.data.eq(byte), crc.valid.eq(encodes & (ending == 0))]
+    crc, is_summing = _crc(m, byte, encodes & (ending == 0))
 
     with m.FSM():
         with m.State("clear"):
             m.d.comb += crc.start.eq(1)
             m.d.sync += [at.eq(1), code_at.eq(0), ending.eq(0)]
             m.next = "take"
-        with m.State("take"):
+        with m.State("take"), m.If(~is_summing):
             m.d.comb += content.ready.eq(1)
             m.d.sync += byte.eq(content.data)
             with m.If(content.valid):

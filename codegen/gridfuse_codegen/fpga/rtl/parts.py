@@ -88,6 +88,19 @@ def times(value: Value, factor: int) -> Value:
     return reduce(add, (value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1))
 
 
+def with_carry(a: Value, b: Value, carry: Value) -> Value:
+    """a + b + carry, as one adder."""
+    return ((a.shift_left(1) | 1) + (b.shift_left(1) | carry)).shift_right(1)
+
+
+def negated(value: Value, when: Value) -> Value:
+    return (value ^ when.replicate(len(value))) + when
+
+
+def magnitude(value: Value) -> Value:
+    return negated(value, value[-1])[: len(value)]
+
+
 def smaller(a: Value, b: Value) -> Value:
     return Mux(a < b, a, b)
 
@@ -97,7 +110,7 @@ def quadrant_of(x_plus_y: Value, x_minus_y: Value) -> tuple[Value, Value, Value]
     above, below = (~value[-1] & value.any() for value in (x_plus_y, x_minus_y))
     second, third, fourth = above & ~below, ~above & x_minus_y[-1], x_plus_y[-1] & ~x_minus_y[-1]
     across = Mux(second | fourth, x_minus_y, x_plus_y)
-    return Cat(second | fourth, third | fourth), abs(across), x_plus_y.any() | x_minus_y.any()
+    return Cat(second | fourth, third | fourth), magnitude(across), x_plus_y.any() | x_minus_y.any()
 
 
 def divider(m: Module, divisor: Value, bits: int, step: Value) -> tuple[Callable[[Value], Any], Signal]:

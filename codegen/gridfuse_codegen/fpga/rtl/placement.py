@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value, signed
 
 from ..design import Design
 from .announcement import Announcement, word_of
-from .parts import block, choice, delayed, register
+from .parts import block, choice, delayed, register, with_carry
 
 _LARGEST_ENTRY = 16384 + 64
 
@@ -52,8 +52,10 @@ def placement(parent: Module, design: Design, announced: Announcement, sensor: V
         with m.State("multiply"):
             is_sign = delayed(m, count == 14)
             m.d.sync += [count.eq(count + 1), bits.eq(bits >> 1), shifted.eq(shifted << 1)]
+            with m.If(count == 14):  # the top bit counts against
+                m.d.sync += shifted.eq(~(shifted << 1))
             with m.If(bits[0]):
-                m.d.sync += total.eq(total + Mux(is_sign, ~shifted, shifted) + is_sign)
+                m.d.sync += total.eq(with_carry(total, shifted, is_sign))
             with m.If(count == 15):
                 m.d.sync += term.eq(Mux(term == 2, 0, term + 1))
                 with m.If(term == 2):

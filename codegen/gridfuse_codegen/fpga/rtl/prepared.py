@@ -41,9 +41,9 @@ def prepared(parent: Module, design: Design, announced: Announcement, grid: Grid
     with m.If(source.passes):
         more = source.data[7]
         m.d.sync += [left.eq(left - 1), digit.eq(Mux(more, digit + 1, 0)), is_whole.eq(~more)]
-        with m.If(digit == 0):
-            m.d.sync += number.eq(0)
-        m.d.sync += number.word_select(digit, 7).eq(source.data[:7])
+        for index in range(4):
+            with m.If((digit == index) | (digit == 0)):
+                m.d.sync += number.word_select(index, 7).eq(Mux(digit.any() | (index == 0), source.data, 0))
         with m.If(more & digit.all()):
             m.d.sync += is_bad.eq(1)
     with m.If(start):

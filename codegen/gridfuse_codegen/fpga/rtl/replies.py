@@ -113,7 +113,7 @@ def runs(parent: Module, design: Design, core: Core) -> Runs:
 def replies(
     parent: Module, design: Design, line: Stream, packet: Received, grid: Runs, counter: Value, **registers: Value
 ) -> Replies:
-    """`counter` is the one at `index`, two cycles later."""
+    """`counter` is the one at `index`, within two cycles."""
     m = block(parent, "replies")
     out, part, restart, start = sender(m, line), register(16), Signal(), Signal()
     registers["part"] = part

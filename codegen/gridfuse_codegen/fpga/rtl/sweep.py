@@ -7,8 +7,8 @@ from amaranth.lib.fifo import SyncFIFOBuffered
 
 from ...sensor_model import MAX_STRETCHES
 from ..design import BIN_SHIFT, Design
-from .lane import LATENCY, Pass, TableWrite, lane, line_write, table_write
-from .parts import Stream, block, choice, delay_line, delayed, divider, ram, read, register, write
+from .lane import Pass, TableWrite, lane, lane_cycles, line_write, table_write
+from .parts import Stream, block, choice, delay_line, delayed, divider, magnitude, ram, read, register, write
 
 LOW_HIT, TALL_HIT = 1, 2
 _QUEUE = 16
@@ -41,7 +41,7 @@ def grid(
 
     groups = design.cells // design.lanes
     sweeping, sending, index = Signal(), Signal(), Signal(range(groups))
-    queue = m.submodules.queue = SyncFIFOBuffered(width=len(cells.data) + 1, depth=_QUEUE)
+    queue = m.submodules.queue = SyncFIFOBuffered(width=len(cells.data) + 1, depth=_QUEUE + 1)
     fetches = sending & delayed(m, queue.level < _QUEUE // 2)
     with m.If(sweeping | fetches):
         m.d.sync += index.eq(index + 1)
@@ -54,8 +54,9 @@ def grid(
 
     # A group of cells is read three cycles before it is written. Odd and even groups are in different banks, so
     # each bank needs only one port.
-    swept, fetched = delay_line(m, sweeping, LATENCY + 2), delay_line(m, fetches, 3)
-    reads, writes = swept[LATENCY - 3], swept[LATENCY]
+    latency = lane_cycles(design)
+    swept, fetched = delay_line(m, sweeping, latency + 2), delay_line(m, fetches, 3)
+    reads, writes = swept[latency - 3], swept[latency]
     read_at, write_at = Signal.like(index), Signal.like(index)
     m.d.sync += read_at.eq(Mux(reads, read_at + 1, Mux(sending, index, 0)))
     m.d.sync += write_at.eq(Mux(writes, write_at + 1, 0))
@@ -109,10 +110,10 @@ def _lines(parent: Module, design: Design, position: tuple[Signal, Signal]) -> t
     start, lines, count = Signal(), line_write(design), Signal(range(design.scale_bits + 4))
     line, at = lines.address[:-1], delayed(m, Mux(lines.address[-1], position[1], position[0]))
     offset = delayed(m, (line << 8 | 128) - at)
-    distance = delayed(m, abs(offset), shape=design.position_bits)
+    distance = delayed(m, magnitude(offset), shape=design.position_bits)
     dividing, busy = Signal(), Signal()
     load, scale = divider(m, distance, design.scale_bits, dividing)
-    m.d.comb += [lines.data.scale.eq(scale), lines.data.ring.eq(delayed(m, abs(line - at[8:])))]
+    m.d.comb += [lines.data.scale.eq(scale), lines.data.ring.eq(delayed(m, magnitude(line - at[8:])))]
     m.d.sync += lines.enable.eq(0)
     with m.If(start):
         m.d.sync += [busy.eq(1), lines.address.eq(0)]
