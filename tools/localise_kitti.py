@@ -13,6 +13,8 @@ import numpy as np
 
 import gridfuse
 from gridfuse.localisation import localise
+from gridfuse.semantics.mapping.drives import SourceDrive
+from gridfuse.semantics.mapping.job import make_map
 from gridfuse.sources import open_source
 
 
@@ -37,7 +39,9 @@ def errors(drive, poses, folder):
 def main(drive, poses, out):
     if not (out / "plain").exists():
         gridfuse.run(EveryOther(open_source(drive, poses=poses), 0), out / "plain", classes=False, inputs=False)
-    for kind, model in [("plain", "geometric")]:
+    if not (out / "semantic").exists():
+        make_map([SourceDrive(EveryOther(open_source(drive, poses=poses), 0))], out / "semantic", hold_out=0, workers=1)
+    for kind, model in (("plain", "geometric"), ("semantic", "geometric"), ("semantic", "dirichlet")):
         folder, odd = out / f"{kind}-{model}", EveryOther(open_source(drive, poses="recorded"), 1)
         report = localise(odd, out / kind, folder, model=model, overwrite=True)
         found = errors(drive, poses, folder)

@@ -18,10 +18,10 @@ from gridfuse.localisation.likelihood import Likelihood, Tuning
 
 SEEDS = range(1000, 1016)
 GRID = {
-    "sigma": (0.05, 0.07, 0.1, 0.15),
-    "unmapped": (0.003, 0.02, 0.1, 0.5, 2.0),
-    "independent_beams": (20, 60, 150, 360),
-    "stays": (0.0, 0.03, 0.3, 1.0),
+    "unmapped": (0.003, 0.02, 0.1, 0.5, 2.0, 8.0),
+    "independent_beams": (15, 30, 60, 150, 360),
+    "stays": (0.0, 0.01, 0.03, 0.1, 1.0),
+    "sigma": (0.05, 0.07, 0.1),  # from half a cell, the least that `localise` takes
 }
 
 street_of = functools.cache(changed_street)
@@ -45,7 +45,7 @@ def error_of(contender):
 
 
 def tune(contenders):
-    best = Tuning(0.1)
+    best = Tuning(0.05, independent_beams=60)
     for name, values in 2 * [*GRID.items()]:
         if name != "stays" or contenders[0].model != "geometric":
             trials = [replace(best, **{name: value}) for value in values]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,9 @@ from gridfuse_codegen.plan import make_plan
 from gridfuse_codegen.rig import Rig
 
 from ..ego_motion import STANDING
+from ..localisation.beams import spread_out
 from ..localisation.maps import ObstacleMap
-from ..sim import Flaws, Ground, Label, Simulation, Still
+from ..sim import Flaws, Ground, Label, Simulation, Still, models
 from ..sim.stage import Stage
 from ..sim.streets import SIDES, Street
 from ..sources.motion.outline import Placement, Places, flat
@@ -22,8 +23,11 @@ from ..sources.motion.view import returns_of
 
 SECONDS = 8.0
 RESOLUTION = 0.1
-SCANNER = {"name": "scan", "position": [0.0, 0.0, 0.6], "layers": 1, "beams": 360, "range": [0.3, 30.0]}
-RIG = Rig.from_dict({"grid": {"resolution": RESOLUTION, "size": [640, 640]}, "sensor": [SCANNER]})
+_SCANNER = {"name": "scan", "position": [0.0, 0.0, 0.6], "layers": 1, "range": [0.3, 30.0]}
+RIG, SURVEY_RIG = (
+    Rig.from_dict({"grid": {"resolution": RESOLUTION, "size": [640, 640]}, "sensor": [_SCANNER | {"beams": beams}]})
+    for beams in (720, 1440)
+)
 CLASSES = tuple(label.name.lower() for label in Label if label != Label.NOTHING)
 MOVABLE = (Label.CAR, Label.PEDESTRIAN, Label.CYCLIST)
 UPRIGHT = np.array([Label.BUILDING, Label.POLE, Label.TREE, Label.FENCE, *MOVABLE])
@@ -84,12 +88,12 @@ def changed_street(seed: int) -> ChangedStreet:
     parked = stage.bodies[fixed:]
     flaws = Flaws(range_noise=stage.draw("range_noise", 0.01, 0.04), dropouts=stage.draw("dropouts", 0.01, 0.08))
     heading = math.radians(stage.draw("heading_deg", -180, 180))
-    world = _mapped(_sightings(Simulation(RIG, stage.drive(heading), flaws, seed)))
+    world = _mapped(_sightings(Simulation(SURVEY_RIG, stage.drive(heading), flaws, seed)))
     parameters, random = stage.parameters, stage.random
 
     stage, street = _street(seed)
     stage.random, stage.parameters = random, parameters
-    stayed, gone = stage.draw("stayed", 0.1, 0.3), stage.draw("gone", 0.05, 0.2)
+    stayed, gone = stage.draw("stayed", 0.0, 0.2), stage.draw("gone", 0.05, 0.2)
     for body in parked:
         place, fate = body.trajectory.at(0.0), random.random()
         if fate < stayed:
@@ -102,7 +106,7 @@ def changed_street(seed: int) -> ChangedStreet:
     for side in SIDES:
         street.stream(stage.cyclist, side * street.cycle_lane, stage.between(3, 6), (25, 60))
     street.walkers((4, 14))
-    sightings = _sightings(Simulation(RIG, stage.drive(heading), flaws, seed + (1 << 32)))
+    sightings = [_spread_out(seen) for seen in _sightings(Simulation(RIG, stage.drive(heading), flaws, seed + 1))]
 
     scale, bias = 1 + stage.draw("odometry_scale_error", -0.02, 0.02), stage.draw("gyro_bias", -0.01, 0.01)
     steps = []
@@ -118,17 +122,27 @@ def _street(seed: int) -> tuple[Stage, Street]:
     stage.ground = Ground(unevenness=0.01, seed=seed)
     street = Street(stage, stage.draw("speed", 5, 11))
     street.town()
+    for side in SIDES:
+        for x in stage.spaced(street.start, street.end, 5, 15):
+            size = stage.between(0.2, 0.8)  # bollards, bins and cabinets
+            y = side * stage.between(street.kerb + 0.4, street.frontage - 0.4)
+            stage.add(models.pole(1.1, size), Still(x, y))
     return stage, street
 
 
 def _sightings(simulation: Simulation) -> list[Sighting]:
-    plan, sightings = make_plan(RIG, load_board("host")), []
+    plan, sightings = make_plan(simulation.rig, load_board("host")), []
     for moment in simulation.moments():
         frame = moment.frame
         ((sensor, points, rows),) = returns_of(frame, plan, STANDING)
         pose = flat(np.asarray(frame.pose))
         sightings.append(Sighting(frame.time, pose, points[:, 0] + 1j * points[:, 1], moment.labels[sensor.name][rows]))
     return sightings
+
+
+def _spread_out(sighting: Sighting) -> Sighting:
+    chosen = spread_out(sighting.ends, RESOLUTION)
+    return replace(sighting, ends=sighting.ends[chosen], labels=sighting.labels[chosen])
 
 
 def _mapped(sightings: list[Sighting]) -> ObstacleMap:

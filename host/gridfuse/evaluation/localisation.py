@@ -24,7 +24,8 @@ from .changed_street import ChangedStreet, changed_street
 from .evidence import Scores
 
 PARTICLES = 500
-NOISE = MotionNoise()
+NOISE = MotionNoise(0.002, 0.025, 0.002, 0.05, 0.001)
+"""Just above the odometry's own."""
 START_ERROR = (0.2, math.radians(1))
 """Standard deviations of the first pose that the filters are told."""
 ASTRAY = 0.5
@@ -72,7 +73,7 @@ def follow(street: ChangedStreet, likelihood: Likelihood, frames: Sequence[Beams
     (metres, radians), (x, y, turn) = START_ERROR, random.standard_normal(3)
     start = street.sightings[0].pose.then(Placement(metres * complex(x, y), radians * turn))
     particles = ParticleFilter(start, PARTICLES, random, NOISE)
-    poses = [particles.settle(likelihood.of(frames[0]), 1.5 * metres, 1.5 * radians).pose]
+    poses = [particles.settle(likelihood.of(frames[0]), metres, radians).pose]
     for step, beams in zip(street.steps[1:], frames[1:], strict=True):
         particles.move(step)
         poses.append(particles.observe(likelihood.of(beams)).pose)
@@ -134,6 +135,7 @@ def _parameters() -> Scores:
         "scenario": {
             "seconds": scenario.SECONDS,
             "beams": sensor.beams,
+            "survey_beams": scenario.SURVEY_RIG.sensors[0].beams,
             "range": sensor.range[1],
             "height": sensor.position[2],
             "resolution": scenario.RESOLUTION,

@@ -13,7 +13,7 @@ from gridfuse_codegen.plan import Plan
 
 from ..readings import Frame, Motion, Reading, Scan
 from ..sources.cloud_shape import Points
-from ..sources.motion.outline import thinned
+from ..sources.motion.outline import Places, thinned
 from ..sources.motion.view import MIN_RISE, Rows, returns_of, rise_of
 from .field import Field
 from .likelihood import Beams
@@ -57,9 +57,7 @@ def beams_of(
     points = np.concatenate(parts)
     ends = points[:, 0] + 1j * points[:, 1]
 
-    # One to a cell, so that a wall at arm's length does not outvote the rest.
-    chosen = thinned(ends, field.sigma)
-    chosen = chosen[np.linspace(0, len(chosen) - 1, min(MAX_BEAMS, len(chosen))).astype(int)]
+    chosen = spread_out(ends, field.sigma)
     in_front = ~np.concatenate(layered)[chosen]
     if not in_front.all():
         sectors, ranges = (np.angle(ends) * (_SECTORS / math.tau) % _SECTORS).astype(int) % _SECTORS, np.abs(ends)
@@ -69,6 +67,12 @@ def beams_of(
     if given:
         return Beams(ends[chosen], in_front, np.concatenate(own)[chosen])
     return Beams(ends[chosen], in_front, recognise(frame, points[chosen]) if recognise else None)
+
+
+def spread_out(ends: Places, cell: float, most: int = MAX_BEAMS) -> Rows:
+    """Chooses one beam to a cell, so that a wall at arm's length does not outvote the rest."""
+    chosen = thinned(ends, cell)
+    return chosen[np.linspace(0, len(chosen) - 1, min(most, len(chosen))).astype(int)]
 
 
 def _own(given: ArrayLike, reading: Reading, rows: Rows, classes: int, sensor: str) -> Probabilities:

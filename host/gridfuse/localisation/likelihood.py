@@ -60,6 +60,10 @@ class Fit(NamedTuple):
     through: float
     """They pass through one, which no passer-by explains."""
 
+    @property
+    def merit(self) -> float:
+        return self.hits - 3 * self.through
+
 
 def model_named(name: str) -> str:
     if name.lower() not in MODELS:

@@ -6,8 +6,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,21 +29,21 @@ from .likelihood import Beams, Fit, Likelihood, Tuning, Weigh
 from .map_files import open_map
 from .maps import ObstacleMap
 from .particles import Estimate, MotionNoise, ParticleFilter
-
-if TYPE_CHECKING:
-    from .search import Search
+from .search import Search
 
 PARTICLES, MAX_PARTICLES = 500, 100_000
 MIN_BEAMS = 15
 MIN_HITS, MAX_THROUGH = 0.45, 0.15
 """A pose with fewer hits, or with more beams through obstacles, is not passed on."""
-SURE_HITS, SURE_THROUGH = 0.6, 0.08
-"""What a pose needs to end a search."""
+CHANCE = 0.6
+"""The merit that some place in the wrong building has."""
 MAX_SPREAD_SIGMAS = 4.0
 PATIENCE = 1.5
 """Seconds of a bad fit after which the vehicle is lost, and seconds between searches."""
-LEAD = 0.35
-"""By how much a guess must beat its rivals, in shares of the beams, added up over different views."""
+LEAD, PROOF = 0.45, 0.25
+"""By how much merit a guess must beat its rivals, and chance, added up over different views."""
+FALL = 0.15
+"""A difference in merit that passers-by and noise seldom make from one frame to the next."""
 NEW_VIEW_SIGMAS = 10.0
 """The travel after which a view counts as a new one."""
 _GUESS_PARTICLES = 150
@@ -57,6 +56,7 @@ class _Guess:
     estimate: Estimate
     fit: Fit = _NO_FIT
     evidence: float = 0.0
+    """Its merit above chance, added up since the last search."""
 
 
 class Localiser:
@@ -95,8 +95,8 @@ class Localiser:
         self.beams = Beams(np.empty(0, complex), np.empty(0, bool))
         """Those of the last frame."""
         self.notes: list[str] = []
-        if start is None:
-            self._search  # noqa: B018  a map that cannot be searched is refused now
+        self._search = Search(self.likelihood.field) if start is None else None
+        self._usual_merit = 1.0
 
     def step(
         self,
@@ -133,7 +133,9 @@ class Localiser:
             self._found, self._ever_found, self._good_at, self._start = True, True, time, None
         novelty = min(step.size(lever=10 * self._sigma) / (NEW_VIEW_SIGMAS * self._sigma), 1.0)
         self._judge(novelty)
-        if not self._found:
+        if self._found:
+            self._challenge(time, weigh)
+        else:
             self._look(time, weigh)
         if not self._guesses:
             return Fix(time, self._doubt(time), figures={"beams": len(beams.ends)})
@@ -156,14 +158,32 @@ class Localiser:
         if not math.isfinite(frame.time):
             raise GridfuseError(f"a frame's time must be finite, not {frame.time}")
 
-    @cached_property
-    def _search(self) -> Search:
-        from .search import Search
+    def _searched(self, time: float, weigh: Weigh) -> list[_Guess]:
+        self._searched_at = time
+        if not self._search and not self.notes:
+            try:
+                self._search = Search(self.likelihood.field)
+            except GridfuseError as error:
+                self.notes.append(f"the map is not searched, to check the pose or to find it again: {error}")
+        poses = self._search.candidates(self.beams.ends, WINDOWS - 1) if self._search else []
+        return [self._guess(pose, _GUESS_PARTICLES, weigh, 2 * self._sigma, math.radians(1.5)) for pose in poses]
 
-        return Search(self.likelihood.field)
+    def _challenge(self, time: float, weigh: Weigh) -> None:
+        """A wrong pose can fit tolerably. So when the fit falls, the map is searched for a far better one."""
+        merit = self._guesses[0].fit.merit
+        self._usual_merit += max(merit - self._usual_merit, 0) / 10
+        if merit < self._usual_merit - FALL and abs(time - self._searched_at) >= PATIENCE:
+            rivals = (self.likelihood.fit(self.beams, guess.estimate.pose) for guess in self._searched(time, weigh))
+            self._usual_merit = merit
+            if any(rival.merit > max(merit, CHANCE) + FALL for rival in rivals):
+                self._lose()
+
+    def _lose(self) -> None:
+        self._found, self._searched_at, self._guesses[0].evidence = False, -math.inf, 0.0
 
     def _doubt(self, time: float) -> Status:
-        self._found &= abs(time - self._good_at) <= PATIENCE
+        if self._found and abs(time - self._good_at) > PATIENCE:
+            self._lose()
         return "uncertain" if self._found else "lost" if self._ever_found else "searching"
 
     def _guess(self, pose: Placement, count: int, weigh: Weigh, metres: float, radians: float) -> _Guess:
@@ -173,19 +193,16 @@ class Localiser:
     def _judge(self, novelty: float) -> None:
         for guess in self._guesses:
             guess.fit = self.likelihood.fit(self.beams, guess.estimate.pose)
-            guess.evidence += novelty * _merit(guess.fit)
+            guess.evidence += novelty * (guess.fit.merit - CHANCE)
 
     def _look(self, time: float, weigh: Weigh) -> None:
         """Rival guesses run side by side until one is left. A search that starts afresh keeps only the leader."""
         leader = self._guesses[:1]
-        if not (leader and _sure(leader[0].fit)) and abs(time - self._searched_at) >= PATIENCE:
-            self._searched_at = time
-            try:
-                poses = self._search.candidates(self.beams.ends, WINDOWS - 1)
-            except GridfuseError as error:
-                self.notes[:], poses = [f"once lost, the vehicle is not searched for: {error}"], []
-            fresh = [self._guess(pose, _GUESS_PARTICLES, weigh, 2 * self._sigma, math.radians(1.5)) for pose in poses]
-            self._guesses = leader + fresh
+        if (
+            not (leader and min(leader[0].evidence, leader[0].fit.merit - CHANCE) > 0)
+            and abs(time - self._searched_at) >= PATIENCE
+        ):
+            self._guesses = leader + self._searched(time, weigh)
             for guess in self._guesses:
                 guess.evidence = 0.0
             self._judge(1.0)
@@ -195,14 +212,7 @@ class Localiser:
             distinct = all(step.size(lever=10 * self._sigma) > MAX_SPREAD_SIGMAS * self._sigma for step in steps)
             if distinct and guess.evidence > ranked[0].evidence - LEAD:
                 self._guesses.append(guess)
-        if len(self._guesses) == 1 and _sure(self._guesses[0].fit):
+        if len(self._guesses) == 1 and self._guesses[0].evidence >= PROOF:
             self._found = self._ever_found = True
+            self._usual_merit, self._searched_at = self._guesses[0].fit.merit, -math.inf
             self._guesses[0].particles.resample(self._count)
-
-
-def _merit(fit: Fit) -> float:
-    return fit.hits - fit.through
-
-
-def _sure(fit: Fit) -> bool:
-    return fit.hits >= SURE_HITS and fit.through <= SURE_THROUGH

@@ -42,7 +42,7 @@ def read_map_server(path: Path) -> ObstacleMap:
     occupied_above = number("occupied_thresh", keys.get("occupied_thresh", 0.65), 0, 1)
     free_below = number("free_thresh", keys.get("free_thresh", 0.196), 0, occupied_above)
     negate = number("negate", keys.get("negate", 0), 0, 1)
-    if (mode := str(keys.get("mode", "trinary")).lower()) not in _MODES:
+    if (mode := str(keys.get("mode") or "trinary").lower()) not in _MODES:
         raise GridfuseError(f"{path}: mode is {mode[:40]!r}; choose from {', '.join(_MODES)}")
 
     greys, opaque = _pixels(path.parent / str(keys["image"]), path)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import ndimage
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ..sources.motion.outline import Placement, Places, thinned
+from ..sources.motion.outline import Placement, Places
+from ..sources.motion.search import BLUR
 from . import kernels
+from .beams import spread_out
 from .field import Field
 
 MAX_PLACES = 1_000_000
@@ -20,7 +21,6 @@ REACH_PIXELS = 60
 HEADINGS = 180
 BEAMS = 48
 APART_PIXELS = 5
-_BLUR_PIXELS = 1.2
 _BEST = 2000
 
 
@@ -40,14 +40,9 @@ class Search:
                 f"{world.name}: is too large to search: the limits are {MAX_PLACES * self.pixel**2:,.0f} m² of free "
                 f"space within {MAX_PIXELS * self.pixel**2:,.0f} m²; {advice}"
             )
-        image = np.zeros((int(size.imag), self._width), np.uint8)
-        image.flat[self._pixels_of(world.obstacles)] = 255
-        squares = np.add.outer(*[np.arange(-2, 3) ** 2] * 2)
-        blurred = np.zeros_like(image)
-        for square in np.unique(squares)[-2::-1]:
-            within = ndimage.maximum_filter(image, footprint=squares <= square) > 0
-            blurred[within] = 255 * math.exp(-square / (2 * _BLUR_PIXELS**2))
-        self._image = blurred.ravel()
+        self._image, hit = np.zeros(int(size.imag) * self._width, np.uint8), np.unique(self._pixels_of(world.obstacles))
+        for value, up, right in BLUR:
+            self._image[hit + (up * self._width + right)] = value
 
     def _pixels_of(self, places: Places) -> np.ndarray:
         pixels = (places - self._corner) / self.pixel
@@ -56,10 +51,9 @@ class Search:
     def candidates(self, ends: Places, count: int) -> list[Placement]:
         """The best first, and no two alike."""
         ends = ends[np.abs(ends) < REACH_PIXELS * self.pixel] / self.pixel
-        ends = ends[thinned(ends, 1.0)]
+        ends = ends[spread_out(ends, 1.0, BEAMS)]
         if not len(ends):
             return []
-        ends = ends[np.linspace(0, len(ends) - 1, min(BEAMS, len(ends))).astype(int)]
         yaws = np.arange(HEADINGS) * (math.tau / HEADINGS)
         turned = np.exp(1j * yaws)[:, None] * ends
         offsets = (np.rint(turned.imag) * self._width + np.rint(turned.real)).astype(np.int64)

@@ -17,7 +17,7 @@ MAX_PLACES = 256
 TURN_STEP = math.radians(1)
 APART = 5
 """Pixels from the best shift, beyond which another is a rival."""
-_BLUR = sorted((round(255 * math.exp(-(x * x + y * y) / 3)), y, x) for x in range(-2, 3) for y in range(-2, 3))
+BLUR = sorted((round(255 * math.exp(-(x * x + y * y) / 3)), y, x) for x in range(-2, 3) for y in range(-2, 3))
 
 
 class Found(NamedTuple):
@@ -38,7 +38,7 @@ def searched(outline: Places, places: Places, guess: Placement, metres: float, t
     pixels = pixels[np.maximum(np.abs(pixels.real), np.abs(pixels.imag)) < half - 3] + complex(half, half)
     image = np.zeros(4 * half * half, np.uint8)
     hit = np.unique(pixels.imag.astype(np.intp) * 2 * half + pixels.real.astype(np.intp))
-    for value, up, right in _BLUR:
+    for value, up, right in BLUR:
         image[hit + (up * 2 * half + right)] = value
     steps = math.ceil(turn / TURN_STEP)
     yaws = guess.yaw + TURN_STEP * np.arange(-steps, steps + 1)
