@@ -1,0 +1,172 @@
+"""A hypothesis for each lane that the vehicle could be in, and one that follows the GPS alone."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..graph import LaneMap
+from ..polylines import distances_to_segments, side_of
+from . import evidence
+from .detector import Sighting
+from .hypothesis import PLACE, YAW, Accuracy, Hypothesis
+from .icp import POINT_LENGTH, Icp
+from .lines import Lines
+from .top_view import Floats
+
+_MOST_HYPOTHESES, _FLOOR = 6, -20.0
+"""No weight falls below the floor, so that a wrong lane can always be left."""
+_SAME_LANE, _VAGUE, _LEAST_PAINT = 0.8, 0.45, 1.5
+_FETCHED, _REFETCH, _VIEW_MIDDLE, _VIEW_RADIUS = 80.0, 20.0, 16.0, 18.0
+_TRUST, _WORST, _FRESH_M = 0.2, -1.0, 3.0
+"""A picture's metres of paint are not independent, nor are pictures taken close together."""
+_HEADING_ERROR, _ASTRAY = 0.1, 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    x: float
+    y: float
+    yaw: float
+    covariance: Floats
+    """Of x, y and yaw. It covers every hypothesis, so a lane in doubt shows as metres."""
+    lane: str | None
+    offset: float | None
+    """To the left of the lane's centre."""
+    lane_probability: float
+    """That the vehicle is within half a lane of the estimate, sideways."""
+    paint: float
+    """Metres of it that were matched in this picture."""
+
+    @property
+    def lateral_sigma(self) -> float:
+        left = np.array([-math.sin(self.yaw), math.cos(self.yaw)])
+        return math.sqrt(left @ self.covariance[PLACE, PLACE] @ left)
+
+
+class LaneLocaliser:
+    """For each frame: `move`, then `take_gps` and `take_sighting` where there is one, then `estimate`."""
+
+    def __init__(self, lanes: LaneMap, place: complex, yaw: float, accuracy: Accuracy | None = None) -> None:
+        """`place` is the first GPS fix, as x + iy in the map."""
+        self._map, self._accuracy = lanes, accuracy or Accuracy()
+        self._fetch(place)
+        self._start(place, yaw)
+
+    def move(self, step: complex, turned: float, seconds: float) -> None:
+        """Odometry: `step` is forward + i left, in the vehicle's frame before it."""
+        for each in self._all:
+            each.move(step, turned, seconds, self._accuracy)
+        self._fresh, self._paint = self._fresh + abs(step) + 0.2 * seconds, {}
+
+    def take_gps(self, place: complex, heading: float | None = None) -> None:
+        if abs(place - self._by_gps.on_map) > _ASTRAY + 5 * self._accuracy.gps:
+            self._start(place, self._by_gps.mean[YAW] if heading is None else heading)
+            return
+        for each in self._all:
+            each.take_gps(place, self._accuracy)
+            if heading is not None:
+                each.take_heading(heading, _HEADING_ERROR)
+
+    def take_sighting(self, sighting: Sighting) -> None:
+        icp = Icp(sighting)
+        if len(icp.lengths) * POINT_LENGTH < _LEAST_PAINT:
+            return
+        trust, self._fresh = _TRUST * min(self._fresh / _FRESH_M, 1), 0.0
+        lines = self._lines_ahead(self._best)
+        vague = [each for each in self._all if each is self._by_gps or each.doubt[1, 1] > _VAGUE**2]
+        sharp = [each for each in self._all if each not in vague]
+        for each in sharp:
+            self._match(each, icp, sighting, lines, trust)
+        for parent in vague:
+            for seed in icp.seeds(lines.paint.seen_from(parent.on_map, parent.turn), parent.doubt):
+                place = parent.on_map + 1j * seed[1] * parent.turn
+                if not any(_aside(each, place) < _SAME_LANE and each.weight > parent.weight + 3 for each in sharp):
+                    self._all.append(child := parent.copy())
+                    self._match(child, icp, sighting, lines, trust, seed)
+        self._prune()
+
+    def estimate(self) -> Estimate:
+        best, covariance, within = self._best, np.zeros((3, 3)), 0.0
+        weights = np.exp([each.weight - best.weight for each in self._all])
+        lane, offset, half = self._lane_at(best.on_map, best.turn)
+        for share, each in zip(weights / weights.sum(), self._all, strict=True):
+            apart = each.mean[:3] - best.mean[:3]
+            covariance += share * (each.covariance[:3, :3] + np.outer(apart, apart))
+            aside, spread = _aside(best, each.on_map), math.sqrt(2 * each.doubt[1, 1])
+            within += share * (math.erf((half - aside) / spread) + math.erf((half + aside) / spread)) / 2
+        x, y = best.mean[PLACE].tolist()
+        return Estimate(x, y, cmath.phase(best.turn), covariance, lane, offset, within, self._paint.get(best, 0.0))
+
+    @property
+    def _best(self) -> Hypothesis:
+        return max(self._all, key=lambda each: each.weight)
+
+    def _start(self, place: complex, yaw: float) -> None:
+        self._by_gps = Hypothesis.at(place, yaw, self._accuracy)
+        self._by_gps.take_gps(place, self._accuracy)
+        self._all, self._fresh = [self._by_gps], _FRESH_M
+        self._paint: dict[Hypothesis, float] = {}
+
+    def _fetch(self, place: complex) -> None:
+        self._centre, self._nearby = place, self._map.near(place.real, place.imag, _FETCHED)
+        self._lines = Lines.of(self._nearby.markings)
+
+    def _follow(self, place: complex) -> None:
+        if abs(place - self._centre) > _REFETCH:
+            self._fetch(place)
+
+    def _lines_ahead(self, best: Hypothesis) -> Lines:
+        self._follow(best.on_map)
+        middle = best.on_map + _VIEW_MIDDLE * best.turn
+        return Lines(*(pieces.around(middle, _VIEW_RADIUS + 10) for pieces in self._lines))
+
+    def _match(
+        self, each: Hypothesis, icp: Icp, sighting: Sighting, lines: Lines, trust: float, seed: Floats | None = None
+    ) -> None:
+        middle = sighting.view.foot + _VIEW_MIDDLE + (0 if seed is None else 1j * seed[1])
+        paint, prior = lines.paint.seen_from(each.on_map, each.turn).around(middle, _VIEW_RADIUS), each.doubt
+        if not len(paint.kinds):
+            return
+        alignment = icp.align(paint, prior, seed)
+        matched = POINT_LENGTH * float(alignment.matches.sum())
+        if matched >= _LEAST_PAINT:
+            each.take_alignment(alignment.information, alignment.pull)
+            self._paint[each] = matched
+        if seed is not None:  # a child has only its share of where its parent might be
+            each.weight -= (alignment.shift[1:] @ np.linalg.solve(prior[1:, 1:], alignment.shift[1:])) / 2
+            each.weight -= math.log(max(prior[1, 1] / _VAGUE**2, 1)) / 2
+        samples = lines.samples.seen_from(each.on_map, each.turn)
+        fit = evidence.of_paint(sighting, icp.lengths, alignment, samples) + evidence.of_edges(sighting, samples)
+        each.weight += max(trust * fit, _WORST)
+
+    def _prune(self) -> None:
+        top, kept = self._best.weight, list[Hypothesis]()
+        for each in sorted(self._all, key=lambda each: -each.weight):
+            each.weight = max(each.weight - top, _FLOOR)
+            vague = each.doubt[1, 1] > _VAGUE**2
+            peers = (other for other in kept if (other.doubt[1, 1] > _VAGUE**2) == vague)
+            if each is not self._by_gps and not any(_aside(other, each.on_map) < _SAME_LANE for other in peers):
+                kept.append(each)
+        self._all = [*kept[:_MOST_HYPOTHESES], self._by_gps]
+
+    def _lane_at(self, place: complex, turn: complex) -> tuple[str | None, float | None, float]:
+        """The lane that runs our way, the offset in it, and half its width."""
+        self._follow(place)
+        point, found = np.array([place.real, place.imag]), []
+        for lane in self._nearby.near(place.real, place.imag, 0.5).lanes.values():
+            steps = np.diff(lane.centre, axis=0)
+            distances = distances_to_segments(point, lane.centre[:-1], steps)
+            if (complex(*steps[distances.argmin()]) / turn).real > 0:
+                found.append((math.copysign(distances.min(), side_of(lane.centre, point)), lane))
+        if not found:
+            return None, None, 1.5
+        offset, lane = min(found, key=lambda each: abs(each[0]))
+        return lane.id, offset, lane.width / 2
+
+
+def _aside(hypothesis: Hypothesis, place: complex) -> float:
+    return abs(((place - hypothesis.on_map) / hypothesis.turn).imag)
