@@ -5,6 +5,7 @@ from __future__ import annotations
 import colorsys
 import csv
 import dataclasses
+import io
 import json
 import re
 from collections.abc import Iterable
@@ -24,6 +25,7 @@ UNLABELLED = 255
 """The id of a pixel or a cell that has no class."""
 KINDS = ("ground", "sky", "movable", "fixed")
 
+_NAME = re.compile(r"\w.{0,63}")  # so that no spreadsheet takes one for a formula
 _VOID_NAMES = ("unlabelled", "unlabeled", "void", "ignore")
 _KIND_OF_NAME = {
     "sky": "sky",
@@ -75,6 +77,13 @@ class ClassSet:
         colours = tuple(tuple(round(255 * part) for part in hue) for hue in hues)
         return cls(names, colours, tuple(_KIND_OF_NAME.get(name.lower(), "fixed") for name in names))
 
+    def to_csv(self) -> str:
+        rows = zip(range(len(self)), self.names, self.colours, self.kinds, strict=True)
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+        writer.writerow(("id", "name", "r", "g", "b", "kind"))
+        writer.writerows((number, name, *colour, kind) for number, name, colour, kind in rows)
+        return text.getvalue()
+
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self))
 
@@ -108,6 +117,10 @@ class ClassSet:
     def _checked(self, origin: object) -> ClassSet:
         if not 2 <= len(self) <= MAX_CLASSES or len(self.kinds) != len(self):
             raise GridfuseError(f"{origin}: lists {len(self)} classes; 2 to {MAX_CLASSES} are allowed")
+        if odd := [name for name in self.names if not _NAME.fullmatch(name) or not name.isprintable()]:
+            raise GridfuseError(
+                f"{origin}: {odd[0][:70]!r} is no name: use up to 64 characters, a letter or digit first"
+            )
         if twice := [name for name in self.names if self.names.count(name) > 1]:
             raise GridfuseError(f"{origin}: two classes are named {twice[0]!r}")
         return self

@@ -36,7 +36,7 @@ class LabelledPicture:
 
     def read(self, classes: ClassSet) -> tuple[Pixels, NDArray[np.uint8]]:
         """The id after the last class's means no label, as 255 does."""
-        rgb = unpacked(_content(self.picture), str(self.picture))
+        rgb = unpacked(_content(self.picture), str(self.picture), shown=True)
         try:
             with PIL.Image.open(BytesIO(_content(self.labels)), formats=["PNG"]) as file:
                 if file.size != rgb.shape[1::-1]:
