@@ -10,9 +10,10 @@ import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
+from .georeference import Georeference
 from .polylines import Points, stations
 
-MAX_COORDINATE, MAX_LINE_LENGTH = 2e7, 1e5
+MAX_COORDINATE, MAX_LINE_LENGTH, MAX_SIDE = 2e7, 1e5, 5e5
 """Metres."""
 
 
@@ -26,6 +27,21 @@ def line_of(pairs: Any) -> Points:
     if stations(points)[-1] > MAX_LINE_LENGTH:
         raise ValueError(f"a line is longer than {MAX_LINE_LENGTH / 1000:.0f} km")
     return points
+
+
+def projected(degrees: Points, name: str) -> tuple[Georeference, Points]:
+    """Latitudes and longitudes as metres from the middle of their extent."""
+    latitudes, longitudes = degrees.T
+    unwrapped = longitudes[0] + (longitudes - longitudes[0] + 180) % 360 - 180
+    latitude, longitude = (float(axis.min() + axis.max()) / 2 for axis in (latitudes, unwrapped))
+    georeference = Georeference(round(latitude, 6), round((longitude + 180) % 360 - 180, 6))
+    points = georeference.to_local(latitudes, longitudes)
+    if not (np.abs(points) <= MAX_SIDE / 2).all():
+        raise GridfuseError(
+            f"{name} spans more than {MAX_SIDE / 1000:.0f} km, from latitude {latitudes.min():g} to "
+            f"{latitudes.max():g} and longitude {longitudes.min():g} to {longitudes.max():g}; cut out a smaller area"
+        )
+    return georeference, points
 
 
 @contextmanager

@@ -1,14 +1,66 @@
-"""Opens any lane map."""
+"""Opens any lane map, telling its kind by its content."""
 
 from __future__ import annotations
 
+import mmap
+import re
 from pathlib import Path
+from xml.etree.ElementTree import parse
+
+from gridfuse_codegen.errors import GridfuseError
 
 from .argoverse import read_argoverse
 from .commonroad import read_commonroad
+from .coordinates import reading
 from .graph import LaneMap
+from .lanelet2 import read_lanelet2
+
+MAX_PACKED_BYTES, MAX_TEXT_BYTES, MAX_OSM_BYTES = 256 << 20, 256 << 20, 4 << 30
+_PACKED = {"pbf": rb"(?s).{6}OSMHeader", "osm.gz": rb"\x1f\x8b", "osm.bz2": rb"BZh"}
 
 
 def open_lane_map(path_or_url: str | Path, overrides: str | Path | None = None) -> LaneMap:
+    """Reads OpenStreetMap, Lanelet2, CommonRoad or Argoverse 2, or connects to `gridfuse lanes serve`.
+
+    `overrides` is a file of corrections to an OpenStreetMap file.
+    """
     path = Path(path_or_url)
-    return (read_argoverse if path.suffix == ".json" else read_commonroad)(path.read_bytes(), str(path))
+    try:
+        kind = _kind(path)
+        if kind in ("osm", *_PACKED):
+            from .osm import read_osm
+
+            return read_osm(path, kind, Path(overrides) if overrides else None)
+        if overrides:
+            raise GridfuseError(f"{overrides}: overrides correct OpenStreetMap roads, but {path} is a {kind} map")
+        if kind == "Argoverse 2":
+            return read_argoverse(path.read_bytes(), str(path))
+        with reading(str(path)):
+            root = parse(path).getroot()
+    except OSError as error:
+        raise GridfuseError(f"{path}: {error.strerror}") from None
+    return (read_lanelet2 if kind == "Lanelet2" else read_commonroad)(root, str(path))
+
+
+def _kind(path: Path) -> str:
+    with path.open("rb") as file:
+        head, size = file.read(1 << 16), path.stat().st_size
+        kind = next((name for name, start in _PACKED.items() if re.match(start, head)), None)
+        if not kind and re.match(rb"(\xef\xbb\xbf)?\s*\{", head):
+            kind = "Argoverse 2"
+        elif not kind and b"<commonRoad" in head:
+            kind = "CommonRoad"
+        elif not kind and re.search(rb"<osm\s|<osm>", head):
+            kind = "osm"
+            if size <= MAX_TEXT_BYTES:
+                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+                    kind = "Lanelet2" if max(text.find(b'v="lanelet"'), text.find(b"v='lanelet'")) >= 0 else kind
+    if not kind:
+        what = "is not a lane map" if head.strip() else "is empty"
+        raise GridfuseError(
+            f"{path} {what}; give .osm.pbf, or UTF-8 text of OpenStreetMap, Lanelet2, CommonRoad or Argoverse 2"
+        )
+    limit = MAX_OSM_BYTES if kind == "osm" else MAX_PACKED_BYTES if kind in _PACKED else MAX_TEXT_BYTES
+    if size > limit:
+        raise GridfuseError(f"{path} is over {limit >> 20} MiB; cut out the area that you need")
+    return kind

@@ -1,0 +1,154 @@
+"""A Lanelet2 map. libosmium would round its places to a centimetre, and refuse those given only in metres."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from gridfuse_codegen.errors import GridfuseError
+
+from .coordinates import line_of, projected, reading
+from .georeference import Georeference
+from .graph import Lane, LaneKind, LaneMap, Marking, MarkingType, linked
+from .polylines import Points, between, points_at, side_of, stations
+from .units import speed_of
+
+_PAINT: dict[str, MarkingType] = {
+    "solid": "solid",
+    "dashed": "dashed",
+    "solid_solid": "double",
+    "solid_dashed": "double",
+    "dashed_solid": "double",
+}
+_EDGES = {"curbstone", "road_border", "guard_rail", "jersey_barrier"}
+_KINDS: dict[str, LaneKind] = {"bus_lane": "bus", "bicycle_lane": "bicycle"}
+_ROADS = {"road", "highway", "play_street", "exit"}
+_YES = ("yes", "true", "1")
+
+
+class _Line(NamedTuple):
+    id: str
+    nodes: list[str]
+    points: Points
+    marking: MarkingType
+    to_left: bool
+    to_right: bool
+    """Whether it may be crossed that way, looking along it."""
+
+    def reversed(self) -> _Line:
+        return _Line(self.id, self.nodes[::-1], self.points[::-1], self.marking, self.to_right, self.to_left)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.id, self.nodes[0]
+
+
+def read_lanelet2(root: Element, name: str) -> LaneMap:
+    georeference, places = _places(root, name)
+    lines = {}
+    for way, tags in _present(root, "way"):
+        with reading(f"{name}: way {way.get('id')}"):
+            if len(nodes := [node.attrib["ref"] for node in way.iterfind("nd")]) > 1:
+                points = line_of([places[f"node {node}"] for node in nodes])
+                lines[f"way {way.attrib['id']}"] = _line(way.attrib["id"], nodes, points, tags)
+    bounded = []
+    for relation, tags in _present(root, "relation"):
+        if tags.get("type") == "lanelet" and (kind := _kind(tags)):
+            with reading(f"{name}: lanelet {relation.get('id')}"):
+                members = {member.get("role"): f"way {member.get('ref')}" for member in relation.iterfind("member")}
+                left, right = _aligned(lines[members["left"]], lines[members["right"]])
+                own, speed = relation.attrib["id"], speed_of(tags.get("speed_limit", ""))
+            bounded.append((_lane(own, left, right, kind, speed), left, right))
+            if tags.get("one_way", "yes") not in _YES:
+                left, right = right.reversed(), left.reversed()
+                bounded.append((_lane(f"{own}/back", left, right, kind, speed), left, right))
+    if not bounded:
+        raise GridfuseError(f"{name} has no lanelet for vehicles")
+    starting = defaultdict(list)
+    for lane, left, right in bounded:
+        starting[left.nodes[0], right.nodes[0]].append(lane.id)
+    by_left, by_right = ({entry[side].key: entry[0].id for entry in reversed(bounded)} for side in (1, 2))
+    lanes = [
+        replace(
+            lane,
+            successors=tuple(starting[left.nodes[-1], right.nodes[-1]]),
+            left_neighbour=by_right.get(left.key),
+            right_neighbour=by_left.get(right.key),
+        )
+        for lane, left, right in bounded
+    ]
+    markings = [Marking(line.points, line.marking) for line in lines.values() if line.marking != "none"]
+    return LaneMap(linked(lanes), markings, georeference)
+
+
+def _present(root: Element, kind: str) -> Iterator[tuple[Element, dict[str, str]]]:
+    for element in root.iterfind(kind):
+        if element.get("action") != "delete":
+            yield element, {tag.get("k", ""): tag.get("v", "") for tag in element.iterfind("tag")}
+
+
+def _places(root: Element, name: str) -> tuple[Georeference | None, dict[str, list[float]]]:
+    """Autoware's maps may have local_x and local_y instead of degrees."""
+    nodes = list(_present(root, "node"))
+    in_metres = all("local_x" in tags for _, tags in nodes) and not all(node.get("lat") for node, _ in nodes)
+    places = {}
+    for node, tags in nodes:
+        with reading(f"{name}: node {node.get('id')}"):
+            given = (tags["local_x"], tags["local_y"]) if in_metres else (node.attrib["lat"], node.attrib["lon"])
+            places[f"node {node.attrib['id']}"] = place = [float(text) for text in given]
+            if not in_metres and not (abs(place[0]) <= 90 and abs(place[1]) <= 180):
+                raise ValueError(f"{place} is not a latitude and a longitude")
+    if in_metres or not places:
+        return None, places
+    georeference, points = projected(np.array(list(places.values())), name)
+    return georeference, dict(zip(places, points.tolist(), strict=True))
+
+
+def _line(name: str, nodes: list[str], points: Points, tags: Mapping[str, str]) -> _Line:
+    paint = tags.get("subtype", "solid") if tags.get("type") in ("line_thin", "line_thick") else ""
+    marking = "edge" if tags.get("type") in _EDGES else _PAINT.get(paint, "none")
+    to_left, to_right = (
+        tags.get("lane_change", tags.get(f"lane_change:{side}", "yes" if paint in ("dashed", half) else "no")) in _YES
+        for side, half in (("left", "solid_dashed"), ("right", "dashed_solid"))
+    )
+    return _Line(name, nodes, points, marking, to_left, to_right)
+
+
+def _kind(tags: Mapping[str, str]) -> LaneKind | None:
+    """None where nothing drives."""
+    if any(key.startswith("participant:") for key in tags):
+        allowed = {key.removeprefix("participant:") for key, value in tags.items() if value in _YES}
+        if allowed & {"vehicle", "vehicle:car"}:
+            return "vehicle"
+        return "bus" if "vehicle:bus" in allowed else "bicycle" if "bicycle" in allowed else None
+    subtype = tags.get("subtype", "road")
+    return "vehicle" if subtype in _ROADS else _KINDS.get(subtype)
+
+
+def _aligned(left: _Line, right: _Line) -> tuple[_Line, _Line]:
+    """A boundary may be drawn either way. Traffic runs so that each lies on its own side."""
+    middles = [points_at(line.points, stations(line.points)[-1] / 2) for line in (left, right)]
+    return (
+        left.reversed() if side_of(left.points, middles[1]) > 0 else left,
+        right.reversed() if side_of(right.points, middles[0]) < 0 else right,
+    )
+
+
+def _lane(name: str, left: _Line, right: _Line, kind: LaneKind, speed_limit: float | None) -> Lane:
+    return Lane(
+        name,
+        between(left.points, right.points),
+        left.points,
+        right.points,
+        may_change_left=left.to_left,
+        may_change_right=right.to_right,
+        left_marking=left.marking,
+        right_marking=right.marking,
+        kind=kind,
+        speed_limit=speed_limit,
+    )

@@ -1,0 +1,5 @@
+"""Lanes derived from OpenStreetMap's roads and their tags."""
+
+from .network import read_osm
+
+__all__ = ["read_osm"]

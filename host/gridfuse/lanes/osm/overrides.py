@@ -1,0 +1,60 @@
+"""The file that corrects what is derived from OpenStreetMap."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.settings import ANY_CASE, Settings, read_table, validate
+
+from ..graph import MarkingType
+
+MAX_LANES = 16
+"""Each way."""
+_Count = Annotated[int, Field(ge=0, le=MAX_LANES)]
+_LaneNumber = Annotated[int, Field(ge=1, le=MAX_LANES)]
+
+
+class WayOverride(Settings):
+    id: int
+    lanes_forward: _Count | None = None
+    lanes_backward: _Count | None = None
+    lane_width: float | None = Field(None, ge=1.5, le=8)
+    markings: tuple[Annotated[MarkingType, ANY_CASE], ...] | None = None
+    shift: float = Field(0, ge=-30, le=30)
+
+
+class TurnOverride(Settings):
+    source: int = Field(alias="from")
+    target: int = Field(alias="to")
+    lanes: tuple[tuple[_LaneNumber, _LaneNumber], ...] = Field(examples=["[[1, 1], [2, 2]], or [] to forbid it"])
+
+
+class Overrides(Settings):
+    driving_side: Annotated[Literal["left", "right"], ANY_CASE] = "right"
+    way: tuple[WayOverride, ...] = ()
+    turn: tuple[TurnOverride, ...] = ()
+
+
+class OverrideError(GridfuseError):
+    """An override does not fit the map. The message lacks the file's name."""
+
+
+def read_overrides(path: Path) -> Overrides:
+    return validate(Overrides, read_table(path), str(path))
+
+
+def check_ids(overrides: Overrides, roads: Collection[int]) -> None:
+    ways = [f"way {way.id}" for way in overrides.way]
+    turns = [f"the turn from {turn.source} to {turn.target}" for turn in overrides.turn]
+    for name, count in Counter(ways + turns).items():
+        if count > 1:
+            raise OverrideError(f"{name} is given {count} times; keep one")
+    for way in overrides.way:
+        if way.id not in roads:
+            raise OverrideError(f"way {way.id} is not a road of this map")
