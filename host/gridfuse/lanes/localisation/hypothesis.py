@@ -17,7 +17,7 @@ PLACE, GPS_ERROR, MAP_ERROR = slice(0, 2), slice(4, 6), slice(6, 8)
 _SIZE = 8
 _GPS_MEMORY_S, _MAP_MEMORY_M, _GPS_HISS = 60.0, 100.0, 0.15
 _SCALE_ERROR, _SLIP, _YAW_WALK, _TURN_ERROR = 0.02, 0.02, 0.003, 0.02
-_FIRST_YAW, _JUMP = 0.06, 16.0
+_FIRST_YAW, _COURSE_WALK, _JUMP = 0.06, 0.01, 16.0
 _SHARED = np.diag([1.0, 0.03, 0.002]) ** 2
 """The error that all of a picture's points have in common, which their number does not lessen."""
 
@@ -66,7 +66,7 @@ class Hypothesis:
     def copy(self) -> Hypothesis:
         return Hypothesis(self.mean.copy(), self.covariance.copy(), self.weight)
 
-    def move(self, step: complex, turned: float, seconds: float, accuracy: Accuracy) -> None:
+    def move(self, step: complex, turned: float, seconds: float, accuracy: Accuracy, by_gps: bool) -> None:
         """`step` is in the vehicle's frame before it."""
         way, metres = step * self.turn, abs(step)
         kept = np.repeat([math.exp(-seconds / _GPS_MEMORY_S), math.exp(-metres / _MAP_MEMORY_M)], 2)
@@ -77,7 +77,14 @@ class Hypothesis:
         slopes[PLACE, YAW], slopes[PLACE, SCALE] = (-moved.imag, moved.real), (way.real, way.imag)
         slip, swing = _SLIP**2 * metres + 1e-5 * seconds, _YAW_WALK**2 * seconds + (_TURN_ERROR * turned) ** 2
         renewed = (1 - kept**2) * np.repeat([accuracy.gps, accuracy.map], 2) ** 2
+        if by_gps:  # its drift, and its noisy course, are then in the step
+            slip, swing = slip + renewed[0], swing + _COURSE_WALK**2 * metres
         self.covariance = slopes @ self.covariance @ slopes.T + np.diag([slip, slip, swing, 1e-8 * metres, *renewed])
+
+    def slide(self, step: complex, turned: float) -> None:
+        """A move so short that it adds no doubt."""
+        way = step * self.turn
+        self.mean[:3] += way.real, way.imag, turned
 
     def take_gps(self, place: complex, accuracy: Accuracy) -> None:
         slopes = np.zeros((2, _SIZE))

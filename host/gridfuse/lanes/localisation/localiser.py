@@ -56,10 +56,10 @@ class LaneLocaliser:
         self._fetch(place)
         self._start(place, yaw)
 
-    def move(self, step: complex, turned: float, seconds: float) -> None:
-        """Odometry: `step` is forward + i left, in the vehicle's frame before it."""
+    def move(self, step: complex, turned: float, seconds: float, by_gps: bool = False) -> None:
+        """Odometry: `step` is forward + i left, in the vehicle's frame before it. `by_gps` if it is from the fixes."""
         for each in self._all:
-            each.move(step, turned, seconds, self._accuracy)
+            each.move(step, turned, seconds, self._accuracy, by_gps)
         self._fresh, self._paint = self._fresh + abs(step) + 0.2 * seconds, {}
 
     def take_gps(self, place: complex, heading: float | None = None) -> None:
@@ -71,7 +71,19 @@ class LaneLocaliser:
             if heading is not None:
                 each.take_heading(heading, _HEADING_ERROR)
 
-    def take_sighting(self, sighting: Sighting) -> None:
+    def take_sighting(self, sighting: Sighting, taken_at: tuple[complex, float] | None = None) -> None:
+        """`taken_at` is the step and the turn to where the vehicle was for the picture, if that is not here."""
+        if taken_at is None:
+            self._see(sighting)
+            return
+        step, turned = taken_at
+        for each in self._all:
+            each.slide(step, turned)
+        self._see(sighting)
+        for each in self._all:
+            each.slide(-step * cmath.rect(1, -turned), -turned)
+
+    def _see(self, sighting: Sighting) -> None:
         icp = Icp(sighting)
         if len(icp.lengths) * POINT_LENGTH < _LEAST_PAINT:
             return
