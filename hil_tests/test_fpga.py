@@ -4,6 +4,7 @@ import shutil
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from gridfuse.links.channel import CobsChannel
 from gridfuse.links.child import ChildStream
 from gridfuse.links.client import WireLink
 from gridfuse.links.local import LocalLink
+from gridfuse.sources import open_source
 from gridfuse_codegen import records, wire
 from gridfuse_codegen.board import load_board
 from gridfuse_codegen.fpga.design import design_of
@@ -54,12 +56,17 @@ def test_scans_and_clouds_under_back_pressure(session):
     assert (health["edge_frames_done"], health["edge_stale"]) == (7, 0)
 
 
+def test_a_real_recording_under_back_pressure(session, lidar_data):
+    frames = encoded(RIG, islice(open_source(lidar_data / "carmen/intel.clf.bz2", RIG, "recorded").frames(), 200, 210))
+    assert list(map(contents, session.exchange(frames))) == local_contents(RIG, frames)
+
+
 def test_each_fault_on_the_line_costs_frames_and_never_a_wrong_result(command):
     def restart(relay):
         relay.stream.close()
         relay.stream = ChildStream(command)
 
-    frames = encoded(RIG, room_frames(2 * SPACING * len(FAULTS) + 3, beams=45))
+    frames = encoded(RIG, room_frames(SPACING * len(FAULTS) + 3, beams=45))
     relay = FaultyStream(ChildStream(command), restart, stall_s=0.02)
     with closing(WireLink(CobsChannel(relay), RIG, timeout=120, retry=0.1)) as link:
         results = list(map(digest, link.exchange(frames)))

@@ -61,7 +61,7 @@ def _scripts(design: Design, registers: Mapping[str, Value]) -> dict[str, Script
         max_beams=MAX_BEAMS,
         max_points=0,
         offered=wire.GRID.bit,
-        window=1,
+        window=2,
         buffer_bytes=design.options.queue_bytes,
         stale_us=wire.stale_us(plan.rig),
     )
