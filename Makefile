@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 FUZZ_SECONDS ?= 600
 C_FILES = $(shell find $(wildcard edge boards hil_tests tools) -name '*.[ch]')
 
-.PHONY: demo setup test hil fuzz bench fpga gpu-check instructions prove lint format
+.PHONY: demo setup test hil fuzz bench soak long-map fpga gpu-check instructions prove lint format
 
 demo: $(INSTALLED)
 	$(BIN)/gridfuse demo
@@ -26,7 +26,14 @@ bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/speed.py
 	$(BIN)/python tools/benchmarks/formats.py
 	$(BIN)/python -m tools.benchmarks.classifier
+	$(BIN)/python tools/benchmarks/display_rate.py
 	$(BIN)/python -m tools.instructions.viper
+
+soak: $(INSTALLED)
+	$(BIN)/python tools/benchmarks/serve_soak.py
+
+long-map: $(INSTALLED)
+	$(BIN)/python -m tools.long_map
 
 fpga: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[fpga]'

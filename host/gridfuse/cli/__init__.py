@@ -24,6 +24,7 @@ from . import (
     render,
     ros,
     run,
+    segment,
     serve,
     train,
     v2x,
@@ -54,6 +55,7 @@ for command in (
     batch.batch,
     view.view,
     serve.serve,
+    segment.segment,
     bench.bench,
     doctor.doctor,
 ):
@@ -63,6 +65,8 @@ evaluate.app.command("v2x")(v2x.evaluate_v2x)
 evaluate.app.command("semantic-localisation")(localise.semantic_localisation)
 app.command("map")(map.map_drives)
 evaluate.app.command("semantic-map")(map.semantic_map)
+evaluate.app.command("segmentation")(segment.evaluate_segmentation)
+train.app.command("segmenter")(segment.train_segmenter)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 
