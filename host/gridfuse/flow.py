@@ -6,10 +6,10 @@ import math
 import os
 import shlex
 import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,6 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from .classification.naming import Naming
-from .clock import LATE_LIMIT
 from .interrupts import StopRequest
 from .links import open_link
 from .links.base import Link
@@ -58,6 +57,8 @@ class Flow:
         self.station: Station | None = None
         self.sink_failure: Exception | None = None
         self.sinks_s = 0.0
+        self._background: BackgroundSinks | None = None
+        self._unanswered = 0
         with ExitStack() as opened:
             self.naming = Naming(source.rig, choice.model, choice.classes, live=bool(self._live))
             opened.callback(self.naming.close)
@@ -83,16 +84,20 @@ class Flow:
         It closes the sinks. `watch` is told of each frame at once; None is one that the link lost.
         """
         urgent = [sink for sink in (view, self._sender) if sink]
-        results = scenes(self._rig, self._edge, frames, self._choice.results, bool(self._live), self.naming.on_edge)
+        results = scenes(
+            self._rig, self._edge, self._counted(frames), self._choice.results, bool(self._live), self.naming.on_edge
+        )
         with closing(BackgroundSinks([*urgent, *sinks], self._labelled)) as background:
+            self._background = background
             failure = self._pass_on(results, background, stop, watch, view)
         self.sink_failure, self.sinks_s = background.failure, background.busy_s
         return failure
 
     def confirm_empty(self, time: float) -> None:
         """For a frame that was not fused, since nothing had moved. V2X messages then keep their times."""
-        if self._sender:
-            self._sender.confirm(time)
+        # A frame that is still with the edge must not be overtaken.
+        if self._sender and self._background and self._unanswered == 0:
+            self._background.call(partial(self._sender.confirm, time))
 
     @property
     def dropped(self) -> int:
@@ -112,6 +117,11 @@ class Flow:
             return self._edge.health()
         except (GridfuseError, OSError) as error:
             return {"error": str(error)}
+
+    def _counted(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            self._unanswered += 1
+            yield frame
 
     def _labelled(self, scene: Scene) -> Scene:
         """What came over the radio has its class already, and no cells to look at."""
@@ -133,6 +143,7 @@ class Flow:
             while stop.signal is None and sinks.failure is None:
                 with tally.waiting():
                     scene = next(results)
+                self._unanswered -= 1
                 if scene is None:
                     tally.dropped += 1
                 else:
@@ -157,24 +168,19 @@ class Flow:
 
 
 class _Sender:
-    """The station as a sink that two threads may write to. The flow closes the station itself."""
+    """The station as a sink. The flow closes the station itself."""
 
     def __init__(self, station: Station) -> None:
-        self._station, self._lock = station, threading.Lock()
+        self._station = station
         self._latest: Scene | None = None
-        self._confirmed_at = -math.inf
 
     def write(self, frame_number: int, scene: Scene) -> None:
-        with self._lock:
-            if scene.objects or not 0 < self._confirmed_at - scene.time < LATE_LIMIT:  # or else it was overtaken
-                self._station.write(frame_number, scene)
-            self._latest = scene
+        self._station.write(frame_number, scene)
+        self._latest = scene
 
     def confirm(self, time: float) -> None:
-        with self._lock:
-            if self._latest and not self._latest.objects:
-                self._station.write(0, replace(self._latest, time=time))
-                self._confirmed_at = time
+        if self._latest and not self._latest.objects:
+            self._station.write(0, replace(self._latest, time=time))
 
     def close(self) -> None:
         pass

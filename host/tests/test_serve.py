@@ -108,7 +108,7 @@ def test_at_rest_few_frames_are_fused_and_messages_keep_their_times(tmp_path, mo
     assert status["frames"] + status["rested_frames"] == 600 and status["frames"] < 110
     for kind in ("cam", "cpm"):
         gaps = np.diff([at for name, at in sent if name == kind])
-        assert len(gaps) > 50 and np.median(gaps) <= 1000 and gaps.max() < 2000
+        assert len(gaps) > 50 and np.median(gaps) <= 1000 and 900 <= gaps.min() <= gaps.max() <= 1100
 
 
 def test_memory_is_flat_and_logs_stay_within_their_limit(tmp_path):

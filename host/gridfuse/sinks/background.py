@@ -23,12 +23,16 @@ class BackgroundSinks:
         self.busy_s = 0.0
         self.failure: Exception | None = None
         self._sinks = sinks
-        self._scenes: queue.Queue[tuple[int, Scene] | None] = queue.Queue(_BACKLOG)
+        self._scenes: queue.Queue[tuple[int, Scene] | Callable[[], None] | None] = queue.Queue(_BACKLOG)
         self._thread = threading.Thread(target=self._work, name="gridfuse sinks", daemon=True)
         self._thread.start()
 
     def write(self, frame_number: int, scene: Scene) -> None:
         self._scenes.put((frame_number, scene))
+
+    def call(self, action: Callable[[], None]) -> None:
+        """On the sinks' thread, after the scenes that were written before."""
+        self._scenes.put(action)
 
     def close(self) -> None:
         self._scenes.put(None)
@@ -37,6 +41,9 @@ class BackgroundSinks:
     def _work(self) -> None:
         working = list(self._sinks)
         while item := self._scenes.get():
+            if callable(item):
+                self._succeeds(item)
+                continue
             frame_number, scene = item
             try:
                 scene = self._prepare(scene)
