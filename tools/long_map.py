@@ -73,7 +73,7 @@ def _peak_megabytes() -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--km", type=float, default=15.0)
-    blocks = max(round(parser.parse_args().km * 1000 / BLOCK), 2)
+    blocks = max(int(parser.parse_args().km * 1000 / BLOCK) + 1, 2)
     drives = [LongDrive(0, blocks // 2), LongDrive(blocks // 2, blocks - blocks // 2)]
     with tempfile.TemporaryDirectory() as scratch:
         short, one, two = (Path(scratch, name) for name in ("short", "one", "two"))

@@ -45,4 +45,5 @@ def demo_source(rig: Rig | None = None, seed: int = 0) -> Simulation:
     road.walkers((18, 35))
     road.parked_cars(0.6)
     road.town()
-    return Simulation(rig or load_preset("kitti"), stage.drive(), seed=seed)
+    # The classifier knows photographs, and would be misled by drawn pictures.
+    return Simulation(rig or load_preset("kitti"), stage.drive(), seed=seed, pictures=False)

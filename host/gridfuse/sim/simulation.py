@@ -83,11 +83,13 @@ class Moment:
 class Simulation:
     """A `Source`. Frames come at the fastest sensor's rate; a slower sensor is in those that fall due for it."""
 
-    def __init__(self, rig: Rig, drive: Drive, flaws: Flaws | None = None, seed: int = 0) -> None:
+    def __init__(
+        self, rig: Rig, drive: Drive, flaws: Flaws | None = None, seed: int = 0, pictures: bool = True
+    ) -> None:
         self.rig, self.drive, self.flaws, self.seed = rig, drive, flaws or Flaws(), seed
         self.notes: list[str] = []
         self._lidars = [Lidar(sensor, self.flaws) for sensor in rig.sensors]
-        self._cameras = [SimulatedCamera(camera) for camera in rig.cameras]
+        self._cameras = [SimulatedCamera(camera) for camera in rig.cameras if pictures]
         self._turn = from_rpy((0, 0, 0), yaw=drive.heading)
         self._rate = max(sensor.rate_hz for sensor in rig.sensors)
         count = max(round(drive.duration * self._rate), 1)

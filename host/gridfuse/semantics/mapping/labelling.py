@@ -24,7 +24,7 @@ HALO = 16
 _PRIOR = 2.0  # votes that each class starts with; a near view casts 16
 _BORDER_COST = 0.12  # of each metre of border, in square metres of unit cost
 _NAMING_REACH = 0.25  # metres from a labelled return within which an obstacle takes its class
-_LEAST_IN_SIGHT = 0.15  # a cell that is hidden far more often than seen was seen only by mistake
+_LEAST_IN_SIGHT = 0.25  # a cell that is hidden far more often than seen was seen only by mistake
 _SWEEPS = 2
 
 

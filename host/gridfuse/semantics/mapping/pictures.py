@@ -71,7 +71,8 @@ def _holds_scans(path: Path) -> bool:
 
 
 def _place_of(camera: Camera, path: Path, rig: Rig) -> Path:
-    path.stat()
+    if not path.exists():
+        raise GridfuseError(f"{path}: No such file or directory")
     for place in (path / f"{camera.name}{ending}" for ending in ("", *VIDEOS)):
         if place.exists():
             return place

@@ -58,13 +58,15 @@ def survey(drive: Drive, labeller: Labeller, settings: Settings, folder: Path, f
     frames = islice(opened.frames_in(settings.georeference), first_frame + sum(leg.frames for leg in legs), None)
     ahead = next(frames, None)
     for number in count(len(legs)):
-        leg, ballot = surveyor.leg(chain([ahead] if ahead else [], frames))
+        path = _Path()
+        leg, ballot = surveyor.leg(chain([ahead] if ahead else [], frames), path)
         for key in sorted(ballot):
             if (votes := ballot.pop(key)).any():
                 votes.save(leg_file(folder, number, name_of(key)))
                 leg.tiles.append(name_of(key))
-        ahead = next(frames, None)
-        leg.last, leg.notes = ahead is None, [*opened.source.notes, *surveyor.notes]
+        if ahead := next(frames, None):
+            path.extend(checked_pose(ahead.pose))
+        leg.metres, leg.last, leg.notes = path.metres, ahead is None, [*opened.source.notes, *surveyor.notes]
         write_whole(folder / f"{number}.json", leg.model_dump_json().encode())
         legs.append(leg)
         if leg.last:
@@ -81,12 +83,12 @@ class _Surveyor:
         self._rig = _fusing_at(drive.source.rig, settings.resolution) if drive.has_lidar else None
         self._relief = self._rig and ReliefFinder(self._rig, settings.reach)
 
-    def leg(self, frames: Iterator[Frame]) -> tuple[Leg, Ballot]:
+    def leg(self, frames: Iterator[Frame], path: _Path) -> tuple[Leg, Ballot]:
         """Nothing is carried over from the leg before, so a resumed job gives the same bytes."""
         settings, leg, ballot = self._settings, Leg(), Ballot(len(self._settings.classes))
         tracker, static = self._rig and Tracker(self._rig), StaticMap(settings.resolution)
         viewed: dict[str, tuple[float, Pose]] = {}
-        moments, path = 0, _Path()
+        moments = most_tiles = 0
         for frame in frames:
             path.extend(pose := checked_pose(frame.pose))
             if scene := tracker and tracker.step_frame(frame):
@@ -100,8 +102,10 @@ class _Surveyor:
                     count_in = projector.hold_out if held_out else projector.vote
                     count_in(ballot, labels, pose, pose if taken_at is None else taken_at, relief)
                     leg.views += not held_out
-            leg.frames, leg.metres = leg.frames + 1, path.metres
-            if leg.frames >= LEG_FRAMES or len(ballot) >= LEG_TILES:
+            leg.frames += 1
+            if ballot and not most_tiles:  # with small cells, one frame alone touches many tiles
+                most_tiles = max(LEG_TILES, 3 * len(ballot))
+            if leg.frames >= LEG_FRAMES or 0 < most_tiles <= len(ballot):
                 break
         static.flush()
         for key in {(column * tiles.TILE // TILE, row * tiles.TILE // TILE) for column, row in static.score.tiles}:
