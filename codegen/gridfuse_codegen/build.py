@@ -18,9 +18,10 @@ def build(rig: Rig, board: Board, out: Path, prefix: str = "gf") -> tuple[Report
     report, products = kind_of(board).build(rig, board, prefix)
     with tempfile.TemporaryDirectory(dir=out) as scratch:  # a running program can be replaced, but not rewritten
         for name, content in products.items():
-            path = Path(scratch, name)
+            path = Path(scratch, Path(name).name)
             path.touch(0o666 if path.suffix else 0o777)
             path.write_bytes(content)
+            (out / name).parent.mkdir(exist_ok=True)
             path.replace(out / name)
     return report, out / next(iter(products))
 

@@ -164,3 +164,9 @@ def sensor_labels(plan: Plan) -> list[str]:
 
 def quarter_sine() -> list[int]:
     return [round(32768 * math.sin(step * math.pi / 512)) for step in range(258)]
+
+
+def first_rings(plan: Plan, blind_radius: int) -> list[int]:
+    """gf_first_ring for each bin of a quadrant, as a table for targets that cannot call it."""
+    tangents = (abs(2 * each + 1 - plan.bins) * 256 // plan.bins for each in range(plan.bins))
+    return [((blind_radius * (65536 - t * t * 74 // 256) >> 16) + 255) >> 8 for t in tangents]
