@@ -20,7 +20,7 @@ from gridfuse.targets.manycore import Virt
 from gridfuse_codegen.board import load_board
 from tools.instructions.real_frames import RECORDINGS, data_folder
 
-FRAMES = 10
+FRAMES = 3
 _FUSION_CALLS = ("gf_begin_frame", "gf_add_scan", "gf_add_prepared")
 _RUN = re.compile(r"Trace (\d+): (\w+) \[\w+/(\w+)/.*\] (\w*)")
 _ABANDONED = re.compile(r"Stopped execution of TB chain before (\w+)")

@@ -35,7 +35,7 @@ def _as_layers(points, rings, sensor):
     return Scan(ranges, first + step / 2, step)
 
 
-def zoe_scans(data, count, every=15):
+def zoe_scans(data, count, every=50):
     """No recording of the `zoe` rig is at hand, so its two scanners are cut from KITTI's rings."""
     rig, folder = load_preset("zoe"), next((data / _DRIVE).glob("*/*/velodyne_points"))
 
@@ -55,12 +55,12 @@ def _recorded(path, grid, count, every, poses="auto"):
     return rig, _encoded(rig, open_source(path, rig, poses).frames(), count, every)
 
 
-def planar_scans(data, count, every=30):
+def planar_scans(data, count, every=110):
     """A robot's RPLIDAR, indoors."""
     return _recorded(data / "ros2-rplidar-map", {"resolution": 0.05, "size": [256, 256]}, count, every, "recorded")
 
 
-def kitti_clouds(data, count, every=15):
+def kitti_clouds(data, count, every=50):
     """Already prepared, as the host does for a board without floating point."""
     rig, frames = _recorded(data / _DRIVE, {"resolution": 0.2, "size": [256, 256]}, count, every)
     with closing(LocalLink(rig, tracking=False)) as local:
