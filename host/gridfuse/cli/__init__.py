@@ -19,6 +19,7 @@ from . import (
     generate,
     info,
     init,
+    lane_localisation,
     localise,
     map,
     render,
@@ -67,6 +68,7 @@ app.command("map")(map.map_drives)
 evaluate.app.command("semantic-map")(map.semantic_map)
 evaluate.app.command("segmentation")(segment.evaluate_segmentation)
 train.app.command("segmenter")(segment.train_segmenter)
+evaluate.app.command("lane-localisation")(lane_localisation.lane_localisation)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 
