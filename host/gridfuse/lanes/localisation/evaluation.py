@@ -24,14 +24,14 @@ from .drives import CAMERA, Conditions, LaneDrive, gps_drift
 from .hypothesis import Accuracy
 from .localiser import Estimate, LaneLocaliser
 from .recordings import in_map, open_drive
-from .routes import is_marked
+from .routes import heading_at, is_marked
 
 RUNS, TRAIL, OVERLAY, SUMMARY = FILES = ("runs.jsonl", "trajectory.png", "markings.png", "summary.json")
 _SETTLING_S = 2.0
 
 
 class Outcome(NamedTuple):
-    """Of one frame. Errors are to the left of the true pose, in metres."""
+    """Of one frame. Errors are across and along the lane, in metres."""
 
     seed: int
     time: float
@@ -62,7 +62,8 @@ def simulate(lanes: LaneMap, seed: int, conditions: Conditions, folder: Path | N
             localiser.take_gps(now.gps, now.course)
         localiser.take_sighting(sighting := detector.detect(now.pixels))
         found, half = localiser.estimate(), now.lane.width / 2 if is_marked(now.lane) else None
-        outcomes.append(_outcome(seed, now.time, half, Placement(now.place, now.yaw), now.gps, found))
+        road = Placement(now.place, heading_at(now.lane, now.place))
+        outcomes.append(_outcome(seed, now.time, half, road, now.gps, found))
         path.append(complex(found.x, found.y))
         fixes.append(now.gps)
         if folder and number in (0, 10):

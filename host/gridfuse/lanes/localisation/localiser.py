@@ -17,12 +17,14 @@ from .icp import POINT_LENGTH, Icp
 from .lines import Lines
 from .top_view import Floats
 
-_MOST_HYPOTHESES, _FLOOR = 6, -20.0
+_MOST_HYPOTHESES, _FLOOR = 6, -60.0
 """No weight falls below the floor, so that a wrong lane can always be left."""
 _SAME_LANE, _VAGUE, _LEAST_PAINT = 0.8, 0.45, 1.5
 _FETCHED, _REFETCH, _VIEW_MIDDLE, _VIEW_RADIUS = 80.0, 20.0, 16.0, 18.0
 _TRUST, _WORST, _FRESH_M = 0.2, -1.0, 3.0
 """A picture's metres of paint are not independent, nor are pictures taken close together."""
+_CAUTION = 2.0
+"""Softens the reported odds, since a lorry or a worn line misleads for many frames in a row."""
 _HEADING_ERROR, _ASTRAY = 0.1, 30.0
 
 
@@ -89,7 +91,7 @@ class LaneLocaliser:
             return
         trust, self._fresh = _TRUST * min(self._fresh / _FRESH_M, 1), 0.0
         lines = self._lines_ahead(self._best)
-        vague = [each for each in self._all if each is self._by_gps or each.doubt[1, 1] > _VAGUE**2]
+        vague = [each for each in self._all if each is self._by_gps or each.across > _VAGUE]
         sharp = [each for each in self._all if each not in vague]
         for each in sharp:
             self._match(each, icp, sighting, lines, trust)
@@ -103,12 +105,12 @@ class LaneLocaliser:
 
     def estimate(self) -> Estimate:
         best, covariance, within = self._best, np.zeros((3, 3)), 0.0
-        weights = np.exp([each.weight - best.weight for each in self._all])
+        weights = np.exp([(each.weight - best.weight) / _CAUTION for each in self._all])
         lane, offset, half = self._lane_at(best.on_map, best.turn)
         for share, each in zip(weights / weights.sum(), self._all, strict=True):
             apart = each.mean[:3] - best.mean[:3]
             covariance += share * (each.covariance[:3, :3] + np.outer(apart, apart))
-            aside, spread = _aside(best, each.on_map), math.sqrt(2 * each.doubt[1, 1])
+            aside, spread = _aside(best, each.on_map), math.sqrt(2) * each.across
             within += share * (math.erf((half - aside) / spread) + math.erf((half + aside) / spread)) / 2
         x, y = best.mean[PLACE].tolist()
         return Estimate(x, y, cmath.phase(best.turn), covariance, lane, offset, within, self._paint.get(best, 0.0))
@@ -159,8 +161,8 @@ class LaneLocaliser:
         top, kept = self._best.weight, list[Hypothesis]()
         for each in sorted(self._all, key=lambda each: -each.weight):
             each.weight = max(each.weight - top, _FLOOR)
-            vague = each.doubt[1, 1] > _VAGUE**2
-            peers = (other for other in kept if (other.doubt[1, 1] > _VAGUE**2) == vague)
+            vague = each.across > _VAGUE
+            peers = (other for other in kept if (other.across > _VAGUE) == vague)
             if each is not self._by_gps and not any(_aside(other, each.on_map) < _SAME_LANE for other in peers):
                 kept.append(each)
         self._all = [*kept[:_MOST_HYPOTHESES], self._by_gps]

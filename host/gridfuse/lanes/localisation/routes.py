@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 
 from ..graph import Lane, LaneMap
-from ..polylines import Points, points_at, stations
+from ..polylines import Points, distances_to_segments, points_at, stations
 
 _PAINT = ("solid", "dashed", "double")
 _TRIES, _LEAD_IN, _CHANGE_OVER, _SMOOTHING = 40, 30, 50.0, 2.0
@@ -24,6 +25,12 @@ class Way(NamedTuple):
 
 def is_marked(lane: Lane) -> bool:
     return not lane.junction and (lane.left_marking in _PAINT or lane.right_marking in _PAINT)
+
+
+def heading_at(lane: Lane, place: complex) -> float:
+    steps = np.diff(lane.centre, axis=0)
+    dx, dy = steps[distances_to_segments(np.array([place.real, place.imag]), lane.centre[:-1], steps).argmin()]
+    return math.atan2(dy, dx)
 
 
 def choose_way(lanes: LaneMap, metres: int, random: np.random.Generator) -> Way:
