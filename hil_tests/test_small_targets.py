@@ -1,8 +1,11 @@
 """The HLS, many-core and MicroPython targets give the bytes of `local`, or say what they lack."""
 
+import os
 import shutil
 import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,3 +86,15 @@ def test_mpy_cross_compiles_for_each_chip(tmp_path):
     build(load_preset("zoe"), load_board("micropython"), tmp_path)
     architectures = {path.parent.name: path.read_bytes()[2] >> 2 & 15 for path in tmp_path.glob("*/gf_fusion.mpy")}
     assert architectures == {"rp2040": 4, "stm32": 7, "esp32": 10}
+
+
+def test_the_micropython_modules_agree_with_its_stubs(tmp_path):
+    stubs = Path(sys.prefix, "micropython-stubs")
+    need(stubs.is_dir(), "micropython-stubs")
+    generate(load_preset("zoe"), load_board("micropython"), tmp_path)
+    command = [sys.executable, "-m", "mypy", "--custom-typeshed-dir", stubs, "--no-site-packages"]
+    command += ["--check-untyped-defs", "main.py", "gf_edge.py", "gf_fusion.py"]
+    environment = os.environ | {"MYPYPATH": str(stubs)}
+    said = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
+    assert "3 source files" in said
+    assert [line for line in said.splitlines() if line.startswith(("gf_", "main"))] == []  # the stubs have their own
