@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import textwrap
@@ -13,6 +14,7 @@ import numpy as np
 
 from gridfuse_codegen import __version__
 
+from ..localisation.field import Field
 from ..localisation.kernels import Floats
 from ..localisation.likelihood import MODELS, Beams, Likelihood, Tuning
 from ..localisation.particles import MotionNoise, ParticleFilter
@@ -41,12 +43,21 @@ class Contender:
     accuracy: float | None = None
     movable_in_map: bool = True
 
+    def likelihood(self, street: ChangedStreet) -> Likelihood:
+        field = _field_of(street, self.movable_in_map, self.tuning.sigma)
+        return Likelihood(field.world, self.model, self.tuning, field)
+
+
+@functools.lru_cache(2)
+def _field_of(street: ChangedStreet, movable_in_map: bool, sigma: float) -> Field:
+    return Field(street.map if movable_in_map else street.map.without_movable(), sigma)
+
 
 # Each model's best on the grid of tools/tune_localisation.py, which uses seeds from 1000.
-_GEOMETRIC = Tuning(0.1)
-_WITHOUT_MOVABLE = Tuning(0.1)
-_NAIVE = Tuning(0.1)
-_DIRICHLET = Tuning(0.1)
+_GEOMETRIC = Tuning(0.05, unmapped=8.0, independent_beams=360)
+_WITHOUT_MOVABLE = Tuning(0.05, unmapped=0.02, independent_beams=60)
+_NAIVE = Tuning(0.05, unmapped=0.1, independent_beams=150, stays=0.0)
+_DIRICHLET = Tuning(0.05, unmapped=0.5, independent_beams=150, stays=0.03, trust=0.03)
 CONTENDERS = {
     "geometric_error": Contender("geometric", _GEOMETRIC),
     "geometric_error_without_cars": Contender("geometric", _WITHOUT_MOVABLE, movable_in_map=False),
@@ -98,8 +109,7 @@ def evaluate_localisation(seeds: Sequence[int], folder: Path | None = None) -> S
         figures = dict(street.parameters)
         figures["movable_beams"] = np.mean([np.isin(seen.labels, scenario.MOVABLE).mean() for seen in street.sightings])
         for name, contender in CONTENDERS.items():
-            world = street.map if contender.movable_in_map else street.map.without_movable()
-            poses = follow(street, Likelihood(world, contender.model, contender.tuning), frames[contender.accuracy])
+            poses = follow(street, contender.likelihood(street), frames[contender.accuracy])
             errors[name].append(errors_of(street, poses))
             figures[name] = errors[name][-1].mean()
             if folder:
