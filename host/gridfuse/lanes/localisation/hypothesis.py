@@ -65,9 +65,8 @@ class Hypothesis:
 
     @property
     def across(self) -> float:
-        """The standard deviation across the road. Askew to the road, part of `doubt` to the left is along it."""
-        doubt = self.doubt
-        return math.sqrt(max(doubt[1, 1] - doubt[0, 1] ** 2 / doubt[0, 0], 1e-12))
+        """The standard deviation to the left."""
+        return math.sqrt(self.doubt[1, 1])
 
     def copy(self) -> Hypothesis:
         return Hypothesis(self.mean.copy(), self.covariance.copy(), self.weight)

@@ -161,8 +161,7 @@ class LaneLocaliser:
         top, kept = self._best.weight, list[Hypothesis]()
         for each in sorted(self._all, key=lambda each: -each.weight):
             each.weight = max(each.weight - top, _FLOOR)
-            vague = each.across > _VAGUE
-            peers = (other for other in kept if (other.across > _VAGUE) == vague)
+            peers = (other for other in kept if max(other.across, _VAGUE) > each.across / 1.5)
             if each is not self._by_gps and not any(_aside(other, each.on_map) < _SAME_LANE for other in peers):
                 kept.append(each)
         self._all = [*kept[:_MOST_HYPOTHESES], self._by_gps]
