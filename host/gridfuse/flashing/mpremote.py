@@ -58,7 +58,7 @@ def deploy(modules: Mapping[str, str], port: str) -> str:
         files |= {"main.py": main} if starts_by_itself else {}
         for name, content in files.items():
             (folder / name).write_bytes(content)
-        remote("fs", "cp", *files, ":")
+        remote(*(word for name in files for word in ("fs", "cp", name, f":{name}", "+")))
         found = survey()
         if damaged := [name for name, content in files.items() if found.get(name) != zlib.crc32(content)]:
             raise GridfuseError(f"{port}: {damaged[0]} differs on the board, so it was not started; is its disk full?")
