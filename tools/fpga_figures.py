@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--cycles-only", action="store_true")
     options = parser.parse_args()
     for seed in range(options.rigs):
-        rig, name = drawn_rig(seed), list(GRIDS)[seed % 2]
+        rig, name = drawn_rig(seed, largest=100), list(GRIDS)[seed % 2]
         cycles_of(design_of(rig, load_board(name)), list(drawn_frames(rig, seed, 4)), "+stall=30", f"+seed={seed}")
         print(f"rig {seed} on {name}: the same cells", flush=True)
     for name in () if options.rigs else GRIDS:

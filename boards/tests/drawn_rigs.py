@@ -10,9 +10,10 @@ from gridfuse_codegen.board import load_board
 from gridfuse_codegen.plan import make_plan
 
 
-def drawn_rig(seed, largest=48):
+def drawn_rig(seed, largest=48, size=None):
     rng = np.random.default_rng(seed)
-    size, resolution = rng.integers(16, largest + 1, 2).tolist(), float(rng.choice([0.05, 0.2, 0.5]))
+    drawn, resolution = rng.integers(16, largest + 1, 2).tolist(), float(rng.choice([0.05, 0.2, 0.5]))
+    size = size or drawn
     reach = min(size) * resolution / 2
 
     def sensor(number):

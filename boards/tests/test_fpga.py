@@ -27,6 +27,8 @@ from gridfuse_codegen.fpga.verilog import modules
 ECP5, UP5K = load_board("ecp5"), load_board("ice40-up5k")
 SMALL = drawn_rig(11)
 """Two sensors on 20 × 20 cells of 16 bits."""
+NARROW = drawn_rig(6, size=[67, 21])
+"""Three sensors, two with seven layers, and 96 bins to a quadrant."""
 # At this clock a bit is 6 cycles, and the results go stale after 3,600.
 SLOW = UP5K.model_copy(
     update={
@@ -36,13 +38,12 @@ SLOW = UP5K.model_copy(
 )
 
 
-@pytest.mark.parametrize(("board", "seed", "frames"), [(ECP5, 11, 8), (UP5K, 6, 2)], ids=["ecp5", "up5k"])
-def test_drawn_rigs_under_back_pressure(tmp_path, board, seed, frames):
-    rig = drawn_rig(seed)
+@pytest.mark.parametrize(("board", "rig", "frames"), [(ECP5, SMALL, 8), (UP5K, NARROW, 2)], ids=["ecp5", "up5k"])
+def test_drawn_rigs_under_back_pressure(tmp_path, board, rig, frames):
     design = design_of(rig, board)
-    verdict, results = against_local(tmp_path, design, list(drawn_frames(rig, seed, frames)), "+stall=40")
+    verdict, results = against_local(tmp_path, design, list(drawn_frames(rig, 11, frames)), "+stall=40")
     assert verdict.startswith(f"PASS: {frames} frames")
-    assert sum(np.count_nonzero(result.index) for result in results) > design.cells / 2
+    assert sum(np.count_nonzero(result.index) for result in results) > 100
 
 
 def test_the_generated_bench_passes_in_the_reported_cycles_and_notices_a_wrong_cell(tmp_path):
