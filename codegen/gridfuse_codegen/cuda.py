@@ -23,8 +23,8 @@ _FLAGS = (
 _TARGET = ("-target", "nvptx64-cuda", f"-mcpu=sm_{OLDEST_CUDA_ARCH}+ptx63")  # PTX 6.3 came with CUDA 10.0
 
 
-def ptx(plan: Plan, files: Mapping[str, str]) -> str:
-    """`files` are the plan's core and filled-in templates, and those of FOLDERS."""
+def ptx(plan: Plan | None, files: Mapping[str, str]) -> str:
+    """`files` are the plan's core and filled-in templates, and those of FOLDERS. With no plan, ports/ridges."""
 
     def make(path: Path) -> None:
         compiler.compile_with_zig(files, [*_TARGET, *_FLAGS, "-S", "gf_kernels.c"], path)

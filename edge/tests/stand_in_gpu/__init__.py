@@ -9,6 +9,10 @@ from gridfuse_codegen import compiler, cuda, sources
 from .ptx_to_c import translate
 
 HERE = Path(__file__).parent
+# So that the sections exist for kernels that have nothing in them.
+_SECTIONS = "".join(
+    f'\nchar in_{name}_at_least __attribute__((retain, section("{name}_memory")));' for name in ("shared", "global")
+)
 
 
 def ptx_of(plan):
@@ -31,7 +35,9 @@ class StandIn:
 
     def offer(self, plan):
         """Readies a plan's kernels for the driver to load."""
-        ptx = ptx_of(plan)
+        self.offer_ptx(ptx_of(plan))
+
+    def offer_ptx(self, ptx):
         path = self.folder / f"{zlib.crc32(ptx.encode()):08x}.so"
         if not path.exists():
             files = {name: (HERE / name).read_text() for name in ("machine.h", "threads.c")}
@@ -45,4 +51,4 @@ class StandIn:
                 "-fPIC",
                 "-Wl,-Bsymbolic",
             ]
-            compiler.compile_with_zig(files | {"ptx.c": translate(ptx)}, [*flags, "ptx.c", "threads.c", "-lm"], path)
+            compiler.compile_with_zig(files | {"ptx.c": translate(ptx) + _SECTIONS}, [*flags, "ptx.c", "threads.c", "-lm"], path)

@@ -23,7 +23,7 @@ _THREADS, _CELLS = 256, ROWS * COLUMNS
 
 
 def ptx() -> str:
-    return cuda.ptx(None, sources.edge_files(FOLDER))  # type: ignore[arg-type, unused-ignore]
+    return cuda.ptx(None, sources.edge_files(FOLDER))
 
 
 class CudaRidges:

@@ -22,9 +22,10 @@ from . import pictures
 from .detector import MarkingDetector, Sighting
 from .drives import CAMERA, Conditions, LaneDrive, gps_drift
 from .hypothesis import Accuracy
+from .lines import is_marked
 from .localiser import Estimate, LaneLocaliser
 from .recordings import in_map, open_drive
-from .routes import heading_at, is_marked
+from .routes import heading_at
 
 RUNS, TRAIL, OVERLAY, SUMMARY = FILES = ("runs.jsonl", "trajectory.png", "markings.png", "summary.json")
 _SETTLING_S = 2.0

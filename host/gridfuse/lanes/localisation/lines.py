@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graph import Marking
-from ..polylines import Points, points_at, stations, without_repeats
+from ..graph import Lane, LaneMap, Marking
+from ..polylines import Points, distances_to_segments, points_at, side_of, stations, without_repeats
 from .top_view import Floats, Places
 
 SOLID, DASHED, EDGE = range(3)
 SPACING = 1.0
+_PAINT = ("solid", "dashed", "double")
 _KINDS = {"solid": SOLID, "double": SOLID, "dashed": DASHED, "edge": EDGE}
 
 
 def as_places(points: Points) -> Places:
     return np.asarray(points[:, 0] + 1j * points[:, 1])
+
+
+def is_marked(lane: Lane) -> bool:
+    return not lane.junction and (lane.left_marking in _PAINT or lane.right_marking in _PAINT)
+
+
+def lanes_beside(lanes: LaneMap, place: complex, turn: complex, reach: float) -> list[tuple[float, Lane]]:
+    """Those that run along the unit `turn`, nearest first, each with how far `place` is left of its centre."""
+    point, found = np.array([place.real, place.imag]), []
+    for lane in lanes.near(place.real, place.imag, reach).lanes.values():
+        steps = np.diff(lane.centre, axis=0)
+        distances = distances_to_segments(point, lane.centre[:-1], steps)
+        if (complex(*steps[distances.argmin()]) / turn).real > 0:
+            found.append((math.copysign(distances.min(), side_of(lane.centre, point)), lane))
+    return sorted(found, key=lambda each: abs(each[0]))
 
 
 class Pieces(NamedTuple):

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..graph import LaneMap
-from ..polylines import distances_to_segments, side_of
 from . import evidence
 from .detector import Sighting
 from .hypothesis import PLACE, YAW, Accuracy, Hypothesis
 from .icp import POINT_LENGTH, Icp
-from .lines import Lines
+from .lines import Lines, is_marked, lanes_beside
 from .top_view import Floats
 
 _MOST_HYPOTHESES, _FLOOR = 6, -60.0
@@ -25,6 +24,8 @@ _TRUST, _WORST, _FRESH_M = 0.2, -1.0, 3.0
 """A picture's metres of paint are not independent, nor are pictures taken close together."""
 _CAUTION = 2.0
 """Softens the reported odds, since a lorry or a worn line misleads for many frames in a row."""
+_HALF_LANE, _IN_LANE, _ON_LANE = 1.5, 0.6, 2.0
+"""Vehicles mostly keep near the middle of a lane that runs their way: metres, and a logarithm of the odds."""
 _HEADING_ERROR, _ASTRAY = 0.1, 30.0
 
 
@@ -88,6 +89,7 @@ class LaneLocaliser:
     def _see(self, sighting: Sighting) -> None:
         icp = Icp(sighting)
         if len(icp.lengths) * POINT_LENGTH < _LEAST_PAINT:
+            self._guess_by_edges(sighting)
             return
         trust, self._fresh = _TRUST * min(self._fresh / _FRESH_M, 1), 0.0
         lines = self._lines_ahead(self._best)
@@ -103,17 +105,36 @@ class LaneLocaliser:
                     self._match(child, icp, sighting, lines, trust, seed)
         self._prune()
 
+    def _guess_by_edges(self, sighting: Sighting) -> None:
+        """Until a marked road's paint shows, its edges can tell which of its lanes is ours."""
+        parent = self._best
+        if parent.across < _HALF_LANE:
+            return
+        samples = self._lines_ahead(parent).samples
+        for offset, lane in lanes_beside(self._nearby, parent.on_map, parent.turn, min(3 * parent.across, 16)):
+            child = parent.copy()
+            child.take_alignment(np.diag([0, _IN_LANE**-2, 0]), np.array([0, -offset / _IN_LANE**2, 0]))
+            fit = _TRUST * evidence.of_edges(sighting, samples.seen_from(child.on_map, child.turn))
+            gain = fit - (offset / parent.across) ** 2 / 2 - math.log(parent.across / _IN_LANE) + _ON_LANE
+            if is_marked(lane) and fit > 1 and gain > 0:
+                child.weight += gain
+                self._all.append(child)
+        self._prune()
+
     def estimate(self) -> Estimate:
         best, covariance, within = self._best, np.zeros((3, 3)), 0.0
         weights = np.exp([(each.weight - best.weight) / _CAUTION for each in self._all])
-        lane, offset, half = self._lane_at(best.on_map, best.turn)
+        self._follow(best.on_map)
+        offset, lane = next(iter(lanes_beside(self._nearby, best.on_map, best.turn, 0.5)), (None, None))
+        half = lane.width / 2 if lane else _HALF_LANE
         for share, each in zip(weights / weights.sum(), self._all, strict=True):
             apart = each.mean[:3] - best.mean[:3]
             covariance += share * (each.covariance[:3, :3] + np.outer(apart, apart))
             aside, spread = _aside(best, each.on_map), math.sqrt(2) * each.across
             within += share * (math.erf((half - aside) / spread) + math.erf((half + aside) / spread)) / 2
         x, y = best.mean[PLACE].tolist()
-        return Estimate(x, y, cmath.phase(best.turn), covariance, lane, offset, within, self._paint.get(best, 0.0))
+        name, paint = lane.id if lane else None, self._paint.get(best, 0.0)
+        return Estimate(x, y, cmath.phase(best.turn), covariance, name, offset, within, paint)
 
     @property
     def _best(self) -> Hypothesis:
@@ -152,7 +173,9 @@ class LaneLocaliser:
             self._paint[each] = matched
         if seed is not None:  # a child has only its share of where its parent might be
             each.weight -= (alignment.shift[1:] @ np.linalg.solve(prior[1:, 1:], alignment.shift[1:])) / 2
-            each.weight -= math.log(max(prior[1, 1] / _VAGUE**2, 1)) / 2
+            share = math.log(max(prior[1, 1] / _VAGUE**2, 1)) / 2
+            on_lane = lanes_beside(self._nearby, each.on_map, each.turn, 0)
+            each.weight += min(_ON_LANE - share, 0) if on_lane else -_ON_LANE - share
         samples = lines.samples.seen_from(each.on_map, each.turn)
         fit = evidence.of_paint(sighting, icp.lengths, alignment, samples) + evidence.of_edges(sighting, samples)
         each.weight += max(trust * fit, _WORST)
@@ -165,20 +188,6 @@ class LaneLocaliser:
             if each is not self._by_gps and not any(_aside(other, each.on_map) < _SAME_LANE for other in peers):
                 kept.append(each)
         self._all = [*kept[:_MOST_HYPOTHESES], self._by_gps]
-
-    def _lane_at(self, place: complex, turn: complex) -> tuple[str | None, float | None, float]:
-        """The lane that runs our way, the offset in it, and half its width."""
-        self._follow(place)
-        point, found = np.array([place.real, place.imag]), []
-        for lane in self._nearby.near(place.real, place.imag, 0.5).lanes.values():
-            steps = np.diff(lane.centre, axis=0)
-            distances = distances_to_segments(point, lane.centre[:-1], steps)
-            if (complex(*steps[distances.argmin()]) / turn).real > 0:
-                found.append((math.copysign(distances.min(), side_of(lane.centre, point)), lane))
-        if not found:
-            return None, None, 1.5
-        offset, lane = min(found, key=lambda each: abs(each[0]))
-        return lane.id, offset, lane.width / 2
 
 
 def _aside(hypothesis: Hypothesis, place: complex) -> float:

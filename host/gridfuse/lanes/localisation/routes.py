@@ -11,8 +11,8 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..graph import Lane, LaneMap
 from ..polylines import Points, distances_to_segments, points_at, stations
+from .lines import is_marked
 
-_PAINT = ("solid", "dashed", "double")
 _TRIES, _LEAD_IN, _CHANGE_OVER, _SMOOTHING = 40, 30, 50.0, 2.0
 
 
@@ -21,10 +21,6 @@ class Way(NamedTuple):
     """A metre apart."""
     lanes: list[Lane]
     """At each point."""
-
-
-def is_marked(lane: Lane) -> bool:
-    return not lane.junction and (lane.left_marking in _PAINT or lane.right_marking in _PAINT)
 
 
 def heading_at(lane: Lane, place: complex) -> float:
