@@ -9,7 +9,7 @@ from PIL import Image
 
 import gridfuse
 from gridfuse import GridfuseError, Rig
-from gridfuse.localisation import localise, open_map, recognition
+from gridfuse.localisation import Localiser, localise, open_map, recognition
 from gridfuse.semantics import segmenter
 from gridfuse.semantics.classes import CAMVID
 from gridfuse.semantics.mapping import MapWindow, write_map
@@ -191,6 +191,13 @@ def test_the_rplidar_bag_converges_at_one_place_in_both_maps_of_its_building(lid
     for name in ("9_23", "final"):
         world = folder / f"maps/mac_1st_floor_{name}.yaml"
         report = localise(folder / "bags/macfirst_floor_take_2", world, tmp_path / name, poses="recorded")
-        assert [stretch.status for stretch in report.stretches][-1] == "tracking" and report.statuses["tracking"] > 250
+        assert [stretch.status for stretch in report.stretches][-1] == "tracking" and report.statuses["tracking"] > 230
         ends.append(statuses(tmp_path / name)[-1])
     assert math.dist(*((end["x"], end["y"]) for end in ends)) < 1.5 and ends[0]["hits"] > 0.9
+
+
+def test_the_rplidar_bag_is_never_found_in_its_map_mirrored(lidar_data):
+    world = open_map(lidar_data / "ros2-rplidar-map/maps/mac_1st_floor_9_23.yaml")
+    source = open_source(lidar_data / "ros2-rplidar-map/bags/macfirst_floor_take_2", poses="recorded")
+    localiser = Localiser(replace(world, obstacles=world.obstacles.conj(), free=world.free.conj()), source.rig)
+    assert {localiser.step_frame(frame).status for frame in source.frames()} == {"searching"}

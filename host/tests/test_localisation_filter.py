@@ -85,7 +85,7 @@ def test_it_finds_itself_among_people_and_outlasts_drifting_wheels():
     frames, places, _ = drive(walls, route, 150, first=250, people=[(27 + 1j, 0.8), (31 + 3j, -0.5j)])
     localiser = Localiser(map_of(walls, route), RIG)
     found = errors([localiser.step(frame.readings, frame.time, frame.pose) for frame in frames], places)
-    assert len(found) > 140 and max(found) < 0.1
+    assert len(found) > 120 and max(found) < 0.1
 
 
 def test_a_large_map_is_followed_across_its_windows(monkeypatch):

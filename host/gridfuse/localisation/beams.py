@@ -72,7 +72,7 @@ def beams_of(
 def spread_out(ends: Places, cell: float, most: int = MAX_BEAMS) -> Rows:
     """Chooses one beam to a cell, so that a wall at arm's length does not outvote the rest."""
     chosen = thinned(ends, cell)
-    return chosen[np.linspace(0, len(chosen) - 1, min(most, len(chosen))).astype(int)]
+    return np.asarray(chosen[np.linspace(0, len(chosen) - 1, min(most, len(chosen))).astype(int)])
 
 
 def _own(given: ArrayLike, reading: Reading, rows: Rows, classes: int, sensor: str) -> Probabilities:

@@ -35,12 +35,12 @@ PARTICLES, MAX_PARTICLES = 500, 100_000
 MIN_BEAMS = 15
 MIN_HITS, MAX_THROUGH = 0.45, 0.15
 """A pose with fewer hits, or with more beams through obstacles, is not passed on."""
-CHANCE = 0.6
+CHANCE = 0.68
 """The merit that some place in the wrong building has."""
 MAX_SPREAD_SIGMAS = 4.0
 PATIENCE = 1.5
 """Seconds of a bad fit after which the vehicle is lost, and seconds between searches."""
-LEAD, PROOF = 0.45, 0.25
+LEAD, PROOF = 0.45, 0.35
 """By how much merit a guess must beat its rivals, and chance, added up over different views."""
 FALL = 0.15
 """A difference in merit that passers-by and noise seldom make from one frame to the next."""
@@ -175,7 +175,7 @@ class Localiser:
         if merit < self._usual_merit - FALL and abs(time - self._searched_at) >= PATIENCE:
             rivals = (self.likelihood.fit(self.beams, guess.estimate.pose) for guess in self._searched(time, weigh))
             self._usual_merit = merit
-            if any(rival.merit > max(merit, CHANCE) + FALL for rival in rivals):
+            if any(rival.merit > max(merit + FALL, CHANCE) for rival in rivals):
                 self._lose()
 
     def _lose(self) -> None:

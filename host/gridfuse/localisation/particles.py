@@ -24,10 +24,10 @@ _SETTLING = tuple(zip(np.geomspace(0.03, 1, 8), np.geomspace(1, 0.15, 8), strict
 class MotionNoise:
     """Standard deviations for one frame's step."""
 
-    metres: float = 0.004
+    metres: float = 0.006
     metres_per_metre: float = 0.04
-    radians: float = 0.001
-    radians_per_radian: float = 0.08
+    radians: float = 0.004
+    radians_per_radian: float = 0.2
     radians_per_metre: float = 0.004
     scale: float = 0.02
     """Of the odometry's scale, which each particle has a guess at."""
