@@ -40,6 +40,16 @@ class Georeference:
         """x and y along a new last axis."""
         return np.stack(self._projection(longitude, latitude), axis=-1)
 
+    def place(self, latitude: ArrayLike, longitude: ArrayLike) -> Points:
+        """`to_local` for what a user typed."""
+        points = self.to_local(latitude, longitude)
+        if not np.isfinite(points).all():
+            raise GridfuseError(
+                f"latitude {latitude} and longitude {longitude} are far from this map, "
+                f"which is at latitude {self.latitude} and longitude {self.longitude}"
+            )
+        return points
+
     def to_wgs84(self, x: ArrayLike, y: ArrayLike) -> Points:
         """Latitude and longitude along a new last axis."""
         return np.stack(self._projection(x, y, inverse=True)[::-1], axis=-1)

@@ -15,7 +15,7 @@ from .coordinates import reading
 from .graph import LaneMap
 from .lanelet2 import read_lanelet2
 
-MAX_PACKED_BYTES, MAX_TEXT_BYTES, MAX_OSM_BYTES = 256 << 20, 256 << 20, 4 << 30
+MAX_BYTES, MAX_OSM_XML_BYTES = 256 << 20, 4 << 30
 _PACKED = {"pbf": rb"(?s).{6}OSMHeader", "osm.gz": rb"\x1f\x8b", "osm.bz2": rb"BZh"}
 
 
@@ -24,6 +24,12 @@ def open_lane_map(path_or_url: str | Path, overrides: str | Path | None = None) 
 
     `overrides` is a file of corrections to an OpenStreetMap file.
     """
+    if re.match("(?i)https?:/", str(path_or_url)):
+        from .client import RemoteLaneMap
+
+        if overrides:
+            raise GridfuseError(f"{overrides}: give the overrides to `gridfuse lanes serve`, not to its client")
+        return RemoteLaneMap(re.sub(":/+", "://", str(path_or_url), count=1))  # a Path drops the second slash
     path = Path(path_or_url)
     try:
         kind = _kind(path)
@@ -52,7 +58,7 @@ def _kind(path: Path) -> str:
             kind = "CommonRoad"
         elif not kind and re.search(rb"<osm\s|<osm>", head):
             kind = "osm"
-            if size <= MAX_TEXT_BYTES:
+            if size <= MAX_OSM_XML_BYTES:
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
                     kind = "Lanelet2" if max(text.find(b'v="lanelet"'), text.find(b"v='lanelet'")) >= 0 else kind
     if not kind:
@@ -60,7 +66,7 @@ def _kind(path: Path) -> str:
         raise GridfuseError(
             f"{path} {what}; give .osm.pbf, or UTF-8 text of OpenStreetMap, Lanelet2, CommonRoad or Argoverse 2"
         )
-    limit = MAX_OSM_BYTES if kind == "osm" else MAX_PACKED_BYTES if kind in _PACKED else MAX_TEXT_BYTES
+    limit = MAX_OSM_XML_BYTES if kind == "osm" else MAX_BYTES
     if size > limit:
         raise GridfuseError(f"{path} is over {limit >> 20} MiB; cut out the area that you need")
     return kind

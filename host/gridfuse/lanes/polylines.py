@@ -23,6 +23,13 @@ def points_at(line: Points, distances: ArrayLike) -> Points:
     return np.stack([np.interp(wanted, along, line[:, 0]), np.interp(wanted, along, line[:, 1])], axis=-1)
 
 
+def stretch(line: Points, start: float, end: float) -> Points:
+    """The part between two distances along it."""
+    along = stations(line)
+    first, last = points_at(line, [start, end])
+    return np.vstack([first, line[(along > start) & (along < end)], last])
+
+
 def without_repeats(line: Points) -> Points:
     return line[np.diff(stations(line), prepend=-1.0) > _SAME_PLACE]
 

@@ -8,27 +8,33 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..graph import Lane, Marking, MarkingType, markings_of
+from ..graph import Lane, Marking, MarkingType
 from ..polylines import Points
 from .roads import Arm, as_points
 from .turns import Turn
 
 _SHARES = np.linspace(0, 1, 9)
 _BEZIER = np.array([math.comb(3, k) * _SHARES**k * (1 - _SHARES) ** (3 - k) for k in range(4)], complex)
+Paint = dict[frozenset[tuple[Arm, int]], Marking]
+"""By the boundaries that it joins, so that a shared line is there once."""
 
 
 def join(arms: Sequence[Arm], turns: Sequence[Turn]) -> tuple[list[Lane], list[Marking]]:
     around = sorted(arms, key=lambda arm: arm.bearing)
     next_left = dict(zip(around, around[1:] + around[:1], strict=True))
     main = _main_road(arms)
-    lanes = [lane for turn in turns for lane in _lanes(turn, {turn.source, turn.target} == main, next_left)]
-    paint = [marking for marking in markings_of(lanes) if marking.type != "edge"]
-    kerbs = [
-        Marking(_curve(arm, arm.edge(on_left=True), other, other.edge(on_left=False)), "edge")
-        for arm, other in next_left.items()
-        if len(arms) == 2 or (cmath.phase(other.outward / arm.outward) - 0.5) % math.tau < math.pi + 0.5
-    ]
-    return lanes, paint + kerbs
+    paint: Paint = {}
+    lanes = [lane for turn in turns for lane in _lanes(turn, {turn.source, turn.target} == main, next_left, paint)]
+    kerbs = []
+    for arm, other in next_left.items():
+        # No kerb crosses the nose of a fork, or rounds the back of one.
+        if len(arms) == 2 or (cmath.phase(other.outward / arm.outward) - 0.5) % math.tau < math.pi + 0.5:
+            kerbs.append(Marking(_curve(arm, arm.edge(on_left=True), other, other.edge(on_left=False)), "edge"))
+            start, end = arm.outer(on_left=True), other.outer(on_left=False)
+            if (kind := arm.road.section.markings[start]) == other.road.section.markings[end]:
+                line = _curve(arm, arm.boundary(start), other, other.boundary(end))
+                paint[frozenset([(arm, start), (other, end)])] = Marking(line, kind)
+    return lanes, [marking for marking in paint.values() if marking.type not in ("edge", "none")] + kerbs
 
 
 def _main_road(arms: Sequence[Arm]) -> set[Arm]:
@@ -37,7 +43,7 @@ def _main_road(arms: Sequence[Arm]) -> set[Arm]:
     return set(ranked[:2]) if len(arms) == 2 or ranked[1].road.section.rank > ranked[2].road.section.rank else set()
 
 
-def _lanes(turn: Turn, on_main_road: bool, next_left: dict[Arm, Arm]) -> Iterator[Lane]:
+def _lanes(turn: Turn, on_main_road: bool, next_left: dict[Arm, Arm], paint: Paint) -> Iterator[Lane]:
     source, target = turn.source, turn.target
     ends = {
         (a, b): (source.road.lane_id(-source.leaving_way, a), target.road.lane_id(target.leaving_way, b))
@@ -50,7 +56,7 @@ def _lanes(turn: Turn, on_main_road: bool, next_left: dict[Arm, Arm]) -> Iterato
     for a, b in turn.pairs:
         before, after = source.arriving[a], target.leaving[b]
         lines = []
-        paint: list[MarkingType] = []
+        sides: list[MarkingType] = []
         for start, end, no_side_road in (
             (before.left, after.left, next_left[target] is source),
             (before.right, after.right, next_left[source] is target),
@@ -59,7 +65,9 @@ def _lanes(turn: Turn, on_main_road: bool, next_left: dict[Arm, Arm]) -> Iterato
             kinds = source.road.section.markings, target.road.section.markings
             outer = start in (0, len(kinds[0]) - 1) or end in (0, len(kinds[1]) - 1)
             goes_on = on_main_road and b - a == usual and (no_side_road or not outer)
-            paint.append(kinds[0][start] if goes_on and kinds[0][start] == kinds[1][end] else "none")
+            sides.append(kinds[0][start] if goes_on and kinds[0][start] == kinds[1][end] else "none")
+            if sides[-1] != "none":
+                paint[frozenset([(source, start), (target, end)])] = Marking(lines[-1], sides[-1])
         yield Lane(
             names[a, b],
             (lines[0] + lines[1]) / 2,
@@ -71,8 +79,8 @@ def _lanes(turn: Turn, on_main_road: bool, next_left: dict[Arm, Arm]) -> Iterato
             right_neighbour=names.get((a + 1, b + 1)),
             may_change_left=on_main_road and before.may_change_left,
             may_change_right=on_main_road and before.may_change_right,
-            left_marking=paint[0],
-            right_marking=paint[1],
+            left_marking=sides[0],
+            right_marking=sides[1],
             kind=after.kind,
             junction=len(next_left) > 2,
             speed_limit=target.road.section.speed_limits[target.leaving_way],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..coordinates import projected
 from ..graph import Lane, LaneMap, Marking, linked
 from ..polylines import Points
 from .extract import Restriction, Way, read_extract
+from .forks import clear_overlaps
 from .junctions import join
 from .overrides import OverrideError, Overrides, WayOverride, check_ids, read_overrides
 from .roads import Arm, Road, set_back
@@ -49,17 +50,8 @@ def _roads(ways: Sequence[Way], points: Points, overrides: Overrides) -> tuple[l
     sections = [section_of(way.tags, given.get(way.id, plain), overrides.driving_side) for way in ways]
     kept = [(way, section) for way, section in zip(ways, sections, strict=True) if section]
     # Nodes at the very same place count as one, or the road between them would have no direction.
-    same = {node: after for way, _ in kept for node, after in pairwise(way.nodes) if places[node] == places[after]}
-    first_at = {places[node]: node for node in same}
-    alias = {node: first_at[places[node]] for pair in same.items() for node in pair}
-    paths = [
-        [
-            alias.get(node, node)
-            for before, node in pairwise([None, *way.nodes])
-            if places.get(before or 0) != places[node]
-        ]
-        for way, _ in kept
-    ]
+    merged = {places[a]: a for way, _ in kept for a, b in pairwise(way.nodes) if places[a] == places[b]}
+    paths = [[node for node, _ in groupby(merged.get(places[n], n) for n in way.nodes)] for way, _ in kept]
     uses = Counter(node for path in paths for node in path)
     roads, parts, nodes = [], Counter[int](), defaultdict(list)
     for (way, section), path in zip(kept, paths, strict=True):
@@ -83,6 +75,9 @@ def _joined(
     markings: list[Marking] = []
     for road in roads:
         road.lay_out()
+    for arms in nodes.values():
+        clear_overlaps(arms)
+    for road in roads:
         lanes += road.lanes()
         markings += road.markings()
     rules = defaultdict(list)

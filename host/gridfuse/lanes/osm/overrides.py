@@ -24,9 +24,9 @@ class WayOverride(Settings):
     id: int
     lanes_forward: _Count | None = None
     lanes_backward: _Count | None = None
-    lane_width: float | None = Field(None, ge=1.5, le=8)
+    lane_width: float | None = Field(default=None, ge=1.5, le=8)
     markings: tuple[Annotated[MarkingType, ANY_CASE], ...] | None = None
-    shift: float = Field(0, ge=-30, le=30)
+    shift: float = Field(default=0, ge=-30, le=30)
 
 
 class TurnOverride(Settings):

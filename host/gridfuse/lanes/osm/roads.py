@@ -6,14 +6,14 @@ import cmath
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graph import Lane, Marking
-from ..polylines import Points
+from ..graph import Lane, Marking, MarkingType
+from ..polylines import Points, stations, stretch
 from .sections import BACKWARD, FORWARD, SHOULDER, Section, Slot
 
 _MAX_SETBACK, _CORNER, _JOINT, _TAPER = 15.0, 2.0, 2.0, 12.0
@@ -68,14 +68,19 @@ class Road:
     def lane_id(self, way: int, number: int) -> str:
         return f"{self.name}/{'f' if way == FORWARD else 'b'}{number + 1}"
 
-    def markings(self) -> list[Marking]:
-        (left, *lines, right), kinds = as_points(self.lines), self.section.markings
-        inner = [
-            Marking(line, kind)
-            for number, (line, kind) in enumerate(zip(lines, kinds, strict=True))
-            if kind != "none" and (kind != "edge" or 0 < number < len(kinds) - 1)
-        ]
-        return [Marking(left, "edge"), *inner, Marking(right, "edge")]
+    def markings(self) -> Iterator[Marking]:
+        first, *inner, last = self.section.markings
+        kinds: list[MarkingType] = ["edge", "none" if first == "edge" else first, *inner]
+        kinds += ["none" if last == "edge" else last, "edge"]
+        for number, (line, kind) in enumerate(zip(as_points(self.lines), kinds, strict=True)):
+            if kind == "none":
+                continue
+            if number in self.start.hidden or number in self.end.hidden:
+                start, end = self.start.hidden.get(number, 0), stations(line)[-1] - self.end.hidden.get(number, 0)
+                if end - start > 0.5:
+                    yield Marking(stretch(line, start, end), kind)
+            else:
+                yield Marking(line, kind)
 
     def lanes(self) -> Iterator[Lane]:
         lines = as_points(self.lines[1:-1])
@@ -107,6 +112,8 @@ class Arm:
     setback: float = 0.0
     outward: complex = 1
     """Where its lanes end, the direction away from the node."""
+    hidden: dict[int, float] = field(default_factory=dict)
+    """For some of the road's lines, the metres at this end that lie on another road."""
 
     @property
     def leaving(self) -> list[Slot]:
@@ -126,10 +133,13 @@ class Arm:
     def boundary(self, number: int) -> complex:
         return complex(self.road.lines[number + 1, 0 if self.leaving_way == FORWARD else -1])
 
+    def outer(self, on_left: bool) -> int:
+        """The number of the outermost boundary on one side, looking outward."""
+        return 0 if on_left == (self.leaving_way == FORWARD) else len(self.road.section.offsets) - 1
+
     def edge(self, on_left: bool) -> complex:
-        """Looking outward."""
-        at_start = self.leaving_way == FORWARD
-        return complex(self.road.lines[0 if on_left == at_start else -1, 0 if at_start else -1])
+        outer = self.outer(on_left)
+        return self.boundary(outer + 1 if outer else -1)
 
 
 def set_back(arms: Sequence[Arm]) -> None:
