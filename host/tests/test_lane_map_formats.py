@@ -25,8 +25,9 @@ def commonroad_lanelet(number, y, rest, paint="dashed"):
     return f'<lanelet id="{number}">{bound("left", y + 4, paint)}{bound("right", y, "solid")}{rest}</lanelet>'
 
 
+_LINKS = '<successor ref="7"/><adjacentLeft ref="2" drivingDir="same"/><trafficSignRef ref="9"/>'
 COMMONROAD = f"""<commonRoad commonRoadVersion="2020a">
-{commonroad_lanelet(1, 0, '<successor ref="7"/><adjacentLeft ref="2" drivingDir="same"/><trafficSignRef ref="9"/>', "solid")}
+{commonroad_lanelet(1, 0, _LINKS, "solid")}
 {commonroad_lanelet(2, 4, '<predecessor ref="1"/><adjacentLeft ref="3" drivingDir="opposite"/>')}
 {commonroad_lanelet(3, 8, "<laneletType>sidewalk</laneletType>")}
 <trafficSign id="9"><trafficSignElement><trafficSignID>274</trafficSignID><additionalValue>13.9</additionalValue>

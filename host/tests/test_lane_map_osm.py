@@ -125,7 +125,8 @@ def test_paint_goes_on_past_a_driveway_but_not_over_a_crossing(read):
 
 
 def test_overrides_correct_lanes_markings_and_turns(read):
-    text = '[[way]]\nid = 1\nlanes_forward = 2\nlane_width = 3\nshift = 1\nmarkings = ["edge", "Double", "solid", "edge"]\n'
+    text = "[[way]]\nid = 1\nlanes_forward = 2\nlane_width = 3\nshift = 1\n"
+    text += 'markings = ["edge", "Double", "solid", "edge"]\n'
     lane_map = read({1: (EAST, STREET)}, "\ufeff" + text.replace("\n", "\r\n"))
     assert across(lane_map) == [("edge", 5.5), ("double", 2.5), ("solid", -0.5), ("edge", -3.5)]
     assert not lane_map.lanes["1/1/f1"].may_change_right

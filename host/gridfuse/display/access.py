@@ -41,17 +41,17 @@ class Guard:
     def root(self) -> str:
         return f"/{self.token}/" if self.token else "/"
 
-    def refusal(self, path: str, headers: Mapping[str, str]) -> str | None:
+    def refusal(self, path: str, headers: Mapping[str, str], name: str = "display") -> str | None:
         host = headers.get("Host", "").lower()
         if self.token:
             given = path.removeprefix("/").partition("/")[0]
             if not secrets.compare_digest(given.encode(errors="replace"), self.token.encode()):
-                return "This display needs its access token. Open the whole address that gridfuse printed."
+                return f"This {name} needs its access token. Open the whole address that gridfuse printed."
         elif not ((parts := _HOST.fullmatch(host)) and is_loopback(parts["v6"] or parts["name"])):
             # Another site's name can be made to point at 127.0.0.1, and its scripts would then count as ours.
-            return "Open this display as localhost or 127.0.0.1."
+            return f"Open this {name} as localhost or 127.0.0.1."
         foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
         followed_a_link = headers.get("Sec-Fetch-Dest") == "document"
         if (foreign and not followed_a_link) or headers.get("Origin", f"//{host}").lower().partition("//")[2] != host:
-            return "Other sites may not read this display."
+            return f"Other sites may not read this {name}."
         return None

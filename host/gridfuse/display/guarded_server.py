@@ -65,7 +65,7 @@ class GuardedServer:
         await web.SockSite(self._runner, listener).start()
 
     async def _guarded(self, request: web.Request) -> web.Response:
-        if refusal := self._guard.refusal(request.path, request.headers):
+        if refusal := self._guard.refusal(request.path, request.headers, self._name):
             raise web.HTTPForbidden(text=refusal)
         if not request.path.startswith(self._guard.root):
             raise web.HTTPFound(self._guard.root)

@@ -14,9 +14,13 @@ from .roads import Arm, as_points
 _NARROW, _REACH = math.radians(35), 200.0
 
 
+def part_narrowly(arm: Arm, other: Arm) -> bool:
+    return arm.road is not other.road and (arm.outward / other.outward).real > math.cos(_NARROW)
+
+
 def clear_overlaps(arms: Sequence[Arm]) -> None:
     for arm, other in permutations(arms, 2):
-        if arm.road is other.road or (arm.outward / other.outward).real < math.cos(_NARROW):
+        if not part_narrowly(arm, other):
             continue
         lines, offsets = other.road.lines[:, :: other.leaving_way], other.road.section.offsets
         axis = as_points(lines[1] + lines[-2]) / 2

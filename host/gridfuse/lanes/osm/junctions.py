@@ -10,6 +10,7 @@ import numpy as np
 
 from ..graph import Lane, Marking, MarkingType
 from ..polylines import Points
+from .forks import part_narrowly
 from .roads import Arm, as_points
 from .turns import Turn
 
@@ -26,15 +27,23 @@ def join(arms: Sequence[Arm], turns: Sequence[Turn]) -> tuple[list[Lane], list[M
     paint: Paint = {}
     lanes = [lane for turn in turns for lane in _lanes(turn, {turn.source, turn.target} == main, next_left, paint)]
     kerbs = []
+    next_right = {other: arm for arm, other in next_left.items()}
     for arm, other in next_left.items():
         # No kerb crosses the nose of a fork, or rounds the back of one.
         if len(arms) == 2 or (cmath.phase(other.outward / arm.outward) - 0.5) % math.tau < math.pi + 0.5:
+            arm, other = _outermost(arm, next_right[arm], True), _outermost(other, next_left[other], False)
             kerbs.append(Marking(_curve(arm, arm.edge(on_left=True), other, other.edge(on_left=False)), "edge"))
             start, end = arm.outer(on_left=True), other.outer(on_left=False)
             if (kind := arm.road.section.markings[start]) == other.road.section.markings[end]:
                 line = _curve(arm, arm.boundary(start), other, other.boundary(end))
                 paint[frozenset([(arm, start), (other, end)])] = Marking(line, kind)
     return lanes, [marking for marking in paint.values() if marking.type not in ("edge", "none")] + kerbs
+
+
+def _outermost(arm: Arm, beside: Arm, on_left: bool) -> Arm:
+    """A ramp may still lie wholly on the road beside it, whose side is then the outer one."""
+    covered = arm.outer(on_left) + 1 in arm.hidden and part_narrowly(arm, beside)
+    return beside if covered else arm
 
 
 def _main_road(arms: Sequence[Arm]) -> set[Arm]:
