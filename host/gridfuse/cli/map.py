@@ -11,6 +11,7 @@ from gridfuse_codegen.errors import GridfuseError
 from . import options
 from .batch import RigName, Scheduler, Workers, resumable
 from .evaluate import AsJson, Seed, Seeds
+from .segment import Classes, InputScale, Model
 
 
 def map_drives(
@@ -34,10 +35,10 @@ def map_drives(
     ] = None,
     topic: options.Topics = None,
     lidar: Annotated[bool, typer.Option("--lidar/--no-lidar", help="Without it, the ground is taken as flat.")] = True,
-    model: Annotated[str | None, typer.Option(metavar="FILE", help="A segmenter, as for `segment`.")] = None,
-    input_scale: Annotated[str, typer.Option(metavar="NAME", help="That network's input, as for `segment`.")] = "unit",
+    model: Model = None,
+    input_scale: InputScale = "unit",
     labelled: Annotated[bool, typer.Option("--labelled", help="The pictures are class ids already.")] = False,
-    classes: Annotated[Path | None, typer.Option(metavar="FILE", help="A classes.csv. Default: the model's.")] = None,
+    classes: Classes = None,
     resolution: Annotated[
         float | None, typer.Option(metavar="METRES", help="A cell's side. Default: the map's, or the rig's.")
     ] = None,

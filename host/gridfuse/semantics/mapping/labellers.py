@@ -49,7 +49,7 @@ class Segmented:
 
         found = Segmenter(model, classes=classes, input_scale=input_scale)
         digest = hashlib.sha256(found.path.read_bytes()).hexdigest()
-        name = "boosted" if model == "boosted" else str(found.path.absolute())
+        name = "boosted" if str(model) == "boosted" else str(found.path.absolute())
         return cls(name if model else None, found.classes, input_scale, digest)
 
     def labels(self, image: Image) -> Bytes:
