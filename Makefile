@@ -27,6 +27,9 @@ bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/formats.py
 	$(BIN)/python -m tools.benchmarks.classifier
 	$(BIN)/python tools/benchmarks/display_rate.py
+	$(BIN)/python tools/benchmarks/localisation.py
+	$(BIN)/python -m tools.benchmarks.lane_map
+	$(BIN)/python -m tools.benchmarks.ridges
 	$(BIN)/python -m tools.instructions.viper
 
 soak: $(INSTALLED)

@@ -20,6 +20,7 @@ from . import (
     info,
     init,
     lane_localisation,
+    lanes,
     localise,
     map,
     render,
@@ -69,6 +70,7 @@ evaluate.app.command("semantic-map")(map.semantic_map)
 evaluate.app.command("segmentation")(segment.evaluate_segmentation)
 train.app.command("segmenter")(segment.train_segmenter)
 evaluate.app.command("lane-localisation")(lane_localisation.lane_localisation)
+app.add_typer(lanes.app, name="lanes")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 
