@@ -34,7 +34,7 @@ RegionWeight = Annotated[
     float | None, typer.Option(metavar="COST", help="Of a pixel unlike its region. Default: the model's.")
 ]
 Threads = Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Threads of the network.")]
-NETWORK_STEPS, TREES = 3000, 300
+NETWORK_STEPS, TREES, MAX_TREES = 3000, 300, 2000
 
 
 def segment(
@@ -146,6 +146,8 @@ def train_segmenter(
     boosted = boosted or out.suffix.lower() == SUFFIX
     if boosted and backbone:
         raise GridfuseError("--backbone is for a network, not for boosted trees")
+    if boosted and (steps or 0) > MAX_TREES:
+        raise GridfuseError(f"--steps {steps} is over the limit of {MAX_TREES} trees")
     training, held_out = divided_pictures(data, validation)
     listed = ClassSet.load(classes) if classes else classes_beside(data)
     if not listed:

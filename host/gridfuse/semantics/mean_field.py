@@ -11,7 +11,7 @@ from ..compiled import compiled
 from .crf import TRUNCATION, Field, Floats
 
 ROUNDS = 4
-_CERTAIN = 0.01
+_CERTAIN = 0.1
 """A pixel is left alone if, whatever its neighbours say, the odds against its best class stay below this."""
 _NEGLIGIBLE = 16.0
 
