@@ -74,6 +74,12 @@ def test_geojson_is_longitude_first(served):
         assert np.allclose(turns, [longitude, latitude], 0, 1e-4)
 
 
+@pytest.mark.parametrize(("box", "whole"), [("-180,-90,180,90", True), ("170,0,9,60", True), ("100,0,110,10", False)])
+def test_a_box_may_be_any_size_and_anywhere(served, local, box, whole):
+    features = json.loads(get(served, f"/lanes?bbox={box}")[1])["features"]
+    assert len(features) == whole * (len(local.lanes) + len(local.markings))
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
@@ -111,7 +117,7 @@ def test_a_client_notices_that_the_map_changed(served, local):
 
 
 def test_serve_until_interrupted(path, local):
-    command = [sys.executable, "-m", "gridfuse", "lanes", "serve", path, "--port", "0"]
+    command = [sys.executable, "-c", "from gridfuse.cli.lanes import app; app()", "serve", path, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = next(found[0] for line in process.stdout if (found := re.search(r"http://127\.0\.0\.1\S+", line)))

@@ -21,6 +21,7 @@ from host.tests.street_maps import town, write_osm
 from tools.lane_map_checks import lanelet2_graph
 
 BLOCKS, RADIUS = (6, 20, 64), 50
+DRIVE = np.linspace((-200, 2), (200, 2), 200)
 
 
 def least_seconds(jobs, rounds=7):
@@ -43,21 +44,22 @@ def growth(folder):
         maps.append((len(lane_map.lanes), time.process_time() - start))
         # All over the map, but short of its rim, where there is less to find.
         places = random.uniform(-1, 1, (200, 2)) * (blocks / 2 - 1) * 100
-        jobs.append(lambda found=lane_map, places=places: [found.near(x, y, RADIUS) for x, y in places])
+        for route in (places, DRIVE):
+            jobs.append(lambda found=lane_map, route=route: [found.near(x, y, RADIUS) for x, y in route])
         with closing(LaneServer(lane_map)) as server:
             urls = [f"{server.url}lanes?x={x}&y={y}&radius={RADIUS}" for x, y in places[:40]]
             fetch = build_opener(ProxyHandler({})).open
             requests.append(
                 least_seconds([lambda urls=urls, fetch=fetch: [fetch(url).read() for url in urls]], 3)[0] / 40
             )
-    queries = least_seconds(jobs) / 200
-    for (lanes, opening), query, request in zip(maps, queries, requests, strict=True):
-        print(
-            f"{lanes:7,} lanes: opens in {opening:.2f} s; query {query * 1e6:.0f} µs, over HTTP {request * 1e3:.1f} ms"
-        )
-    print(f"{maps[-1][0] / maps[0][0]:.0f} times the lanes, {queries[-1] / queries[0]:.2f} times the query time")
+    queries = least_seconds(jobs, 15).reshape(-1, 2) / 200 * 1e6
+    for (lanes, opening), (scattered, driving), request in zip(maps, queries, requests, strict=True):
+        print(f"{lanes:7,} lanes open in {opening:.2f} s.", end=" ")
+        print(f"Query: driving {driving:.0f} µs, scattered {scattered:.0f} µs, HTTP {request * 1e3:.1f} ms")
+    scattered, driving = queries[-1] / queries[0]
+    print(f"{maps[-1][0] / maps[0][0]:.0f}× the lanes: {driving:.2f}× the time driving, {scattered:.2f}× scattered")
     print(f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB")
-    return queries[-1] / queries[0]
+    return max(scattered, driving)
 
 
 def against_lanelet2(path):

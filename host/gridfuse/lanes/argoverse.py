@@ -51,18 +51,20 @@ def read_argoverse(archive: bytes | Mapping[str, Any], name: str = "Argoverse 2 
 def _lane(segment: Mapping[str, Any]) -> Lane:
     sides = ("left", "right")
     left, right = (line_of([(at["x"], at["y"]) for at in segment[f"{side}_lane_boundary"]]) for side in sides)
-    left_paint, right_paint = (_MARKINGS.get(segment[f"{side}_lane_mark_type"].rpartition("_")[0]) for side in sides)
+    left_paint, right_paint = (
+        _MARKINGS.get(segment[f"{side}_lane_mark_type"].upper().rpartition("_")[0]) for side in sides
+    )
     # The two boundaries' points do not pair up, even where they are as many.
     shares = np.linspace(0, 1, max(10, len(left), len(right)))
     return Lane(
-        str(segment["id"]),
+        _name(segment["id"]),
         between(*(points_at(line, shares * stations(line)[-1]) for line in (left, right))),
         left,
         right,
-        successors=tuple(map(str, segment["successors"])),
-        predecessors=tuple(map(str, segment["predecessors"])),
-        left_neighbour=str(segment["left_neighbor_id"]),
-        right_neighbour=str(segment["right_neighbor_id"]),
+        successors=tuple(map(_name, segment["successors"])),
+        predecessors=tuple(map(_name, segment["predecessors"])),
+        left_neighbour=_name(segment["left_neighbor_id"]),
+        right_neighbour=_name(segment["right_neighbor_id"]),
         may_change_left=left_paint in (None, "dashed"),
         may_change_right=right_paint in (None, "dashed"),
         left_marking=left_paint or "none",
@@ -70,6 +72,11 @@ def _lane(segment: Mapping[str, Any]) -> Lane:
         kind=_KINDS.get(segment["lane_type"], "vehicle"),
         junction=bool(segment["is_intersection"]),
     )
+
+
+def _name(number: float | None) -> str:
+    """Some tools write an id as 12.0."""
+    return "" if number is None else str(int(number))
 
 
 def _if_same_way(lane: Lane, other: Lane | None) -> str | None:

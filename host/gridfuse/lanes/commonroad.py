@@ -22,7 +22,7 @@ _MARKINGS: dict[str, MarkingType] = {
     "curb": "edge",
     "lowered_curb": "edge",
 }
-_NO_CROSSING = {"solid", "broad_solid", "solid_solid", "curb"}
+_NO_CROSSING = {"solid", "broad_solid", "solid_solid", "solid_dashed", "dashed_solid", "curb"}
 _KINDS: dict[str | None, LaneKind] = {"bicycleLane": "bicycle", "busLane": "bus"}
 _ON_FOOT = {"sidewalk", "crosswalk"}
 _SPEED_SIGNS = {"274", "R2-1", "r301", "B14"}  # Germany and most others, the USA, Spain, France

@@ -53,5 +53,5 @@ def reading(place: str) -> Iterator[None]:
         raise
     except KeyError as error:
         raise GridfuseError(f"{place}: {error.args[0]} is missing") from None
-    except (AttributeError, IndexError, RecursionError, SyntaxError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, RecursionError, SyntaxError, TypeError, ValueError) as error:
         raise GridfuseError(f"{place}: {error}") from None

@@ -40,7 +40,7 @@ class Georeference:
         """x and y along a new last axis."""
         return np.stack(self._projection(longitude, latitude), axis=-1)
 
-    def place(self, latitude: ArrayLike, longitude: ArrayLike) -> Points:
+    def place(self, latitude: float, longitude: float) -> Points:
         """`to_local` for what a user typed."""
         points = self.to_local(latitude, longitude)
         if not np.isfinite(points).all():

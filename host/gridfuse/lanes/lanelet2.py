@@ -72,7 +72,8 @@ def read_lanelet2(root: Element, name: str) -> LaneMap:
     starting = defaultdict(list)
     for lane, left, right in bounded:
         starting[left.nodes[0], right.nodes[0]].append(lane.id)
-    by_left, by_right = ({entry[side].key: entry[0].id for entry in reversed(bounded)} for side in (1, 2))
+    by_left = {left.key: lane.id for lane, left, _ in reversed(bounded)}
+    by_right = {right.key: lane.id for lane, _, right in reversed(bounded)}
     lanes = [
         replace(
             lane,

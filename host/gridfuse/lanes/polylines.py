@@ -47,7 +47,7 @@ def distances_to_segments(point: Points, starts: Points, steps: Points) -> Point
     offsets = point - starts
     shares = (offsets * steps).sum(-1) / np.maximum((steps * steps).sum(-1), 1e-12)
     gaps = offsets - shares.clip(0, 1)[..., None] * steps
-    return np.hypot(gaps[..., 0], gaps[..., 1])
+    return np.asarray(np.hypot(gaps[..., 0], gaps[..., 1]))
 
 
 def side_of(line: Points, point: Points) -> float:

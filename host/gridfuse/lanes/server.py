@@ -16,6 +16,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..display.guarded_server import GuardedServer
 from .geojson import to_geojson
+from .georeference import Georeference
 from .graph import LaneMap
 from .polylines import Points
 
@@ -59,9 +60,8 @@ class LaneServer(GuardedServer):
             west, south, east, north = _numbers(query, "bbox", 4)
             if south > north or (west > east and not tie):
                 raise GridfuseError("bbox is west,south,east,north")
-            corners = np.array([(west, south), (east, south), (east, north), (west, north)])
-            corners = tie.place(corners[:, 1], corners[:, 0]) if tie else corners
-            return self._within(corners.min(axis=0), corners.max(axis=0))
+            box = np.array([(west, south), (east, north)])
+            return self._within(*(_in_metres(box, tie, self._map.bounds) if tie else box))
         if keys not in (["radius", "x", "y"], ["lat", "lon", "radius"]):
             raise GridfuseError(_QUERIES)
         given = {key: _numbers(query, key, 1)[0] for key in keys}
@@ -84,6 +84,23 @@ class LaneServer(GuardedServer):
             [marking for marking in around.markings if overlaps(marking.points)],
             around.georeference,
         )
+
+
+def _in_metres(box: Points, tie: Georeference, bounds: tuple[float, float, float, float]) -> Points:
+    """A box around what a box of longitudes and latitudes has of the map. Far from it, the projection fails."""
+
+    def grid(corners: Points) -> Points:
+        return np.reshape(np.meshgrid(*np.linspace(corners[0], corners[1], 17).T), (2, -1))
+
+    (west, south), (east, north) = box
+    half = (east - west if east >= west else east - west + 360) / 2
+    middle = math.remainder(west + half - tie.longitude, 360)
+    latitudes, longitudes = tie.to_wgs84(*grid(np.reshape(bounds, (2, 2)) + np.array([[-100], [100]]))).T
+    longitudes = (longitudes - tie.longitude + 180) % 360 - 180
+    low, high = (longitudes.min(), latitudes.min()), (longitudes.max(), latitudes.max())
+    longitudes, latitudes = grid(np.clip([(middle - half, south), (middle + half, north)], low, high))
+    points = tie.to_local(latitudes, longitudes + tie.longitude)
+    return np.array([points.min(axis=0), points.max(axis=0)])
 
 
 def _numbers(query: Mapping[str, str], key: str, count: int) -> list[float]:

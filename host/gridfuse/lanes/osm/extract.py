@@ -39,7 +39,8 @@ def read_extract(path: Path, encoding: str) -> tuple[list[Way], list[Restriction
     osmium = extra("osmium")
     file = osmium.io.File(str(path.absolute()), encoding)
     places: dict[int, tuple[float, float]] = {}
-    roads, restrictions = {}, []
+    roads: dict[int, tuple[dict[str, str], list[int]]] = {}
+    restrictions: list[Restriction] = []
     try:
         # Nodes are read first and alone, since Overpass may put them after their ways.
         locator = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
