@@ -137,6 +137,12 @@ def test_overrides_correct_lanes_markings_and_turns(read):
     assert read({1: (EAST, STREET)}, 'driving_side = "left"').lanes["1/1/f1"].centre[0, 1] > 1
 
 
+def test_an_override_can_name_one_turn_between_two_crossing_ways(read):
+    ways = {1: ([(-100, 0), (0, 0), (100, 0)], STREET), 2: ([(0, -100), (0, 0), (0, 100)], STREET)}
+    text = '[[turn]]\nfrom = 1\nto = 2\nlanes = []\nfrom_direction = "forward"\nto_direction = "forward"'
+    assert read(ways).lanes.keys() - read(ways, text).lanes.keys() == {"1/1/f1>2/2/f1"}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -117,7 +117,7 @@ def test_a_client_notices_that_the_map_changed(served, local):
 
 
 def test_serve_until_interrupted(path, local):
-    command = [sys.executable, "-c", "from gridfuse.cli.lanes import app; app()", "serve", path, "--port", "0"]
+    command = [sys.executable, "-m", "gridfuse", "lanes", "serve", path, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = next(found[0] for line in process.stdout if (found := re.search(r"http://127\.0\.0\.1\S+", line)))

@@ -83,18 +83,18 @@ def _joined(
     rules = defaultdict(list)
     for restriction in restrictions:
         rules[restriction.via].append(restriction)
-    given = {(turn.source, turn.target): turn.lanes for turn in overrides.turn}
-    unused = dict(given)
+    given = {move: turn.lanes for turn in overrides.turn for move in turn.moves}
+    unused = set(given)
     for node, arms in nodes.items():
         if len(arms) > 1:
             turns = turns_at(arms, rules[node], given)
-            for turn in turns:
-                unused.pop((turn.source.road.way, turn.target.road.way), None)
+            unused.difference_update(turn.move for turn in turns)
             through, lines = join(arms, turns)
             lanes += through
             markings += lines
-    for source, target in unused:
-        raise OverrideError(
-            f"the turn from {source} to {target}: no lane of the one ends where a lane of the other starts"
-        )
+    for turn in overrides.turn:
+        if unused.issuperset(turn.moves):
+            raise OverrideError(
+                f"the turn from {turn.source} to {turn.target}: no lane of the one ends where one of the other starts"
+            )
     return LaneMap(linked(lanes), markings)

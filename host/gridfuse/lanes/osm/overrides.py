@@ -18,6 +18,10 @@ MAX_LANES = 16
 """Each way."""
 _Count = Annotated[int, Field(ge=0, le=MAX_LANES)]
 _LaneNumber = Annotated[int, Field(ge=1, le=MAX_LANES)]
+_Direction = Annotated[Literal["forward", "backward", "both"], ANY_CASE]
+_SIGNS = {"forward": [1], "backward": [-1], "both": [1, -1]}
+Move = tuple[int, int, int, int]
+"""From a way and its direction, 1 or -1, to another."""
 
 
 class WayOverride(Settings):
@@ -33,6 +37,14 @@ class TurnOverride(Settings):
     source: int = Field(alias="from")
     target: int = Field(alias="to")
     lanes: tuple[tuple[_LaneNumber, _LaneNumber], ...] = Field(examples=["[[1, 1], [2, 2]], or [] to forbid it"])
+    from_direction: _Direction = "both"
+    to_direction: _Direction = "both"
+
+    @property
+    def moves(self) -> list[Move]:
+        return [
+            (self.source, a, self.target, b) for a in _SIGNS[self.from_direction] for b in _SIGNS[self.to_direction]
+        ]
 
 
 class Overrides(Settings):
@@ -50,11 +62,12 @@ def read_overrides(path: Path) -> Overrides:
 
 
 def check_ids(overrides: Overrides, roads: Collection[int]) -> None:
-    ways = [f"way {way.id}" for way in overrides.way]
-    turns = [f"the turn from {turn.source} to {turn.target}" for turn in overrides.turn]
-    for name, count in Counter(ways + turns).items():
+    for number, count in Counter(way.id for way in overrides.way).items():
         if count > 1:
-            raise OverrideError(f"{name} is given {count} times; keep one")
+            raise OverrideError(f"way {number} is given {count} times; keep one")
+    for (source, _, target, _), count in Counter(move for turn in overrides.turn for move in turn.moves).items():
+        if count > 1:
+            raise OverrideError(f"the turn from {source} to {target} is given {count} times; keep one")
     for way in overrides.way:
         if way.id not in roads:
             raise OverrideError(f"way {way.id} is not a road of this map")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .extract import Restriction
-from .overrides import OverrideError
+from .overrides import Move, OverrideError
 from .roads import Arm
 
 _STRAIGHT, _HAIRPIN = math.radians(40), math.radians(150)
@@ -22,10 +22,12 @@ class Turn(NamedTuple):
     pairs: list[tuple[int, int]]
     """Arriving and leaving lanes, counted from 0 on their driver's left."""
 
+    @property
+    def move(self) -> Move:
+        return self.source.road.way, -self.source.leaving_way, self.target.road.way, self.target.leaving_way
 
-def turns_at(
-    arms: Sequence[Arm], restrictions: Sequence[Restriction], given: Mapping[tuple[int, int], Pairs]
-) -> list[Turn]:
+
+def turns_at(arms: Sequence[Arm], restrictions: Sequence[Restriction], given: Mapping[Move, Pairs]) -> list[Turn]:
     """`given` has the lanes that the override file pairs from one way to another, counted from 1."""
     bearings = {arm: arm.bearing for arm in arms}
     turns, stated, served = [], [], []
@@ -37,8 +39,8 @@ def turns_at(
         for target in (arm for arm in arms if arm.leaving and arm is not source):
             way = target.road.way
             turn = Turn(source, target, math.remainder(bearings[target] - bearings[source] - math.pi, math.tau), [])
-            if (source.road.way, way) in given:
-                stated.append(_as_given(turn, given[source.road.way, way]))
+            if turn.move in given:
+                stated.append(_as_given(turn, given[turn.move]))
             elif way in only or not (only or way in banned or (abs(turn.angle) > _HAIRPIN and len(arms) > 2)):
                 exits.append(turn)
         exits.sort(key=lambda turn: -turn.angle)
@@ -59,7 +61,7 @@ def _as_given(turn: Turn, pairs: Pairs) -> Turn:
         if source > arriving or target > leaving:
             raise OverrideError(
                 f"the turn from {turn.source.road.way} to {turn.target.road.way} has lanes [{source}, {target}], "
-                f"but {arriving} arrive and {leaving} leave"
+                f"but {arriving} arrive and {leaving} leave; from_direction and to_direction choose among several turns"
             )
         turn.pairs.append((source - 1, target - 1))
     return turn
