@@ -22,7 +22,7 @@ from gridfuse_codegen.rig import Rig
 
 from .edge_data import DYNAMIC_CELL_DTYPE
 from .ego_motion import heading_of
-from .results import Alert, FilteredGrid, Grid, Remote, Risk, Scene, TrackedObject
+from .results import Alert, FilteredGrid, Grid, Prediction, Remote, Risk, Scene, TrackedObject
 from .seekable_mcap import SeekableMcap
 from .sinks import ros_topics as topics
 from .sinks.output_folder import unfinished_runs
@@ -157,6 +157,11 @@ def _objects(markers: list[Any]) -> tuple[TrackedObject, ...]:
     classes = {marker.id: _probabilities(marker.text) for marker in markers if marker.ns == "class"}
 
     labels = {marker.id: marker.text.split() for marker in markers if marker.ns == "id"}
+    ways: dict[int, list[Prediction]] = {}
+    for line in (marker for marker in markers if marker.ns == "prediction"):
+        about, path = json.loads(line.text), tuple((point.x, point.y) for point in line.points[1:])
+        way = Prediction(about["probability"], about["manoeuvre"], tuple(about["lanes"]), path)
+        ways.setdefault(about["id"], []).append(way)
 
     def thing(box: Any, arrow: Any) -> TrackedObject:
         yaw, course = (heading_of(pose_of(m.pose.position, m.pose.orientation)) for m in (box, arrow))
@@ -164,9 +169,8 @@ def _objects(markers: list[Any]) -> tuple[TrackedObject, ...]:
         place, size = (box.pose.position.x, box.pose.position.y), (box.scale.x, box.scale.y)
         label = labels.get(box.id, ())
         remote = Remote(int(label[2]), label[1], 0.0) if len(label) == 3 else None
-        return TrackedObject(
-            box.id, *place, *velocity, *size, yaw, 0.0, 1.0, _NO_SPREAD, _NO_SPREAD, classes.get(box.id, ()), remote
-        )
+        bare = TrackedObject(box.id, *place, *velocity, *size, yaw, 0.0, 1.0, _NO_SPREAD, _NO_SPREAD, remote=remote)
+        return replace(bare, probabilities=classes.get(box.id, ()), predictions=tuple(ways.get(box.id, ())))
 
     return tuple(map(thing, *([marker for marker in markers if marker.ns == space] for space in ("box", "velocity"))))
 

@@ -32,6 +32,7 @@ from .tally import Tally
 
 if TYPE_CHECKING:
     from .display import LiveFeed
+    from .lanes.prediction.foresight import Foresight
     from .v2x import Station
 
 
@@ -50,7 +51,10 @@ class EdgeChoice:
 class Flow:
     """Holds the edge open until it is closed. With `v2x`, the rig's [v2x] table may send and listen."""
 
-    def __init__(self, source: Source, choice: EdgeChoice, tally: Tally, v2x: bool) -> None:
+    def __init__(
+        self, source: Source, choice: EdgeChoice, tally: Tally, v2x: bool, foresight: Foresight | None = None
+    ) -> None:
+        self._foresight = foresight
         self._rig, self._choice, self._tally = source.rig, choice, tally
         self._live = source if isinstance(source, Live) else None
         self._silent: Sequence[str] = ()
@@ -87,7 +91,9 @@ class Flow:
         results = scenes(
             self._rig, self._edge, self._counted(frames), self._choice.results, bool(self._live), self.naming.on_edge
         )
-        with closing(BackgroundSinks([*urgent, *sinks], self._labelled)) as background:
+        # Predictions need the classes, and the tally needs their risk, so then neither can wait for the sinks' thread.
+        finish: Callable[[Scene], Scene] = (lambda scene: scene) if self._foresight else self._labelled
+        with closing(BackgroundSinks([*urgent, *sinks], finish)) as background:
             self._background = background
             failure = self._pass_on(results, background, stop, watch, view)
         self.sink_failure, self.sinks_s = background.failure, background.busy_s
@@ -150,6 +156,7 @@ class Flow:
                     if tally.frames == 0:
                         stop.patience = 1  # there is something to save now; a second signal still ends a stuck link
                     scene = self.station.receive(scene) if self.station else scene
+                    scene = self._foresight.add_to(self._labelled(scene)) if self._foresight else scene
                     number, self._silent = tally.frames + tally.dropped, scene.silent
                     if view:
                         view.expect(number)

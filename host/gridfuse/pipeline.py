@@ -30,6 +30,8 @@ from .tally import Tally
 
 if TYPE_CHECKING:
     from .display import LiveFeed
+    from .lanes.prediction.foresight import Foresight
+    from .lanes.prediction.placement import Lanes
 
 FILES = (run_mcap.FILE, *map_files.FILES, objects_jsonl.FILE, summary_json.FILE)
 
@@ -57,6 +59,7 @@ def run(
     threads: int = 1,
     classes: bool = True,
     model: str | os.PathLike[str] | None = None,
+    lanes: Lanes | str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     inputs: bool | None = None,
     foxglove: int | None = None,
@@ -74,6 +77,7 @@ def run(
     `topics` chooses among a recording's LIDARs. Without `inputs`, run.mcap is small and cannot be replayed.
     `results` says what comes back from the edge and how often, as in "objects,risk,grid/10".
     With `classes`, objects are classified, by the default model or by the ONNX file `model`.
+    `lanes` is a lane map, or a `Lanes` that also places it. Objects then get predictions, which count in the risk.
     `foxglove` is a port of 127.0.0.1 to serve the results on. `view` is the feed of a `display.Display`.
     `speed` plays a recording at so many times real time; the default is 1 with either, and otherwise flat out, as is 0.
     A run that fails or is interrupted after its first frame writes its outputs before it raises.
@@ -111,8 +115,9 @@ def run(
     live = source if isinstance(source, Live) else None
     release = closing(live) if live and source is not recording else nullcontext()
     with release, StopRequest() as stop, folder.draft(keep=lambda: tally.frames > 0) as draft:
+        foresight = None if lanes is None else _foresight(lanes, source.rig, recording, poses)
         # A rig that came out of a recording must not make this machine send or listen.
-        with closing(Flow(source, edge, tally, v2x=origin is None)) as flow:
+        with closing(Flow(source, edge, tally, origin is None, foresight)) as flow:
             sinks: list[Sink] = [
                 *_servers(foxglove, source.rig),
                 run_mcap.McapSink(draft, kept),
@@ -157,6 +162,7 @@ def run(
                 *map_notes,
                 *flow.naming.notes,
                 *v2x_notes,
+                *(foresight.notes if foresight else ()),
                 *_link_notes(health, choice),
             ],
             files=files,
@@ -174,6 +180,16 @@ def run(
     if failure:
         raise failure
     return summary
+
+
+def _foresight(
+    lanes: Lanes | str | os.PathLike[str], rig: Rig, recording: object, poses: Poses | str | os.PathLike[str] | None
+) -> Foresight:
+    from .lanes.prediction.foresight import Foresight
+    from .lanes.prediction.placement import Lanes, recorded_origin
+
+    origin = recorded_origin(Path(recording), chosen(poses)) if isinstance(recording, str | os.PathLike) else None
+    return Foresight(rig, lanes if isinstance(lanes, Lanes) else Lanes(lanes), origin)
 
 
 def _servers(foxglove_port: int | None, rig: Rig) -> Iterator[Sink]:

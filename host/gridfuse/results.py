@@ -48,6 +48,21 @@ class Remote:
 
 
 @dataclass(frozen=True)
+class Prediction:
+    """One way that an object may go."""
+
+    probability: float
+    manoeuvre: str
+    """To "keep" its lane, change to the "left" or "right" one, or move "free" of the lanes."""
+    lanes: tuple[str, ...]
+    """The ids of the lane sequence in the map."""
+    path: tuple[tuple[float, float], ...]
+    """Its centre in the world frame at each of `times`."""
+
+    times: ClassVar[tuple[float, ...]] = tuple(step / 5 for step in range(1, 16))
+
+
+@dataclass(frozen=True)
 class TrackedObject:
     """A moving thing in the world frame, in SI units. (x, y) is the centre of its box."""
 
@@ -67,6 +82,8 @@ class TrackedObject:
     """Of each of `gridfuse.CLASSES`; empty until it has been classified."""
     remote: Remote | None = None
     """None for what the rig's own sensors track."""
+    predictions: tuple[Prediction, ...] = ()
+    """Likeliest first; empty without a lane map."""
 
     @property
     def class_name(self) -> str | None:

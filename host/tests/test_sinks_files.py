@@ -172,7 +172,7 @@ def test_objects_keep_every_field(tmp_path):
     first, second = map(json.loads, (tmp_path / "objects.jsonl").read_text().splitlines())
     unclassified = {"class": None, "probabilities": None}
     expected = json.loads(json.dumps([dataclasses.asdict(thing) | unclassified for thing in OBJECTS]))
-    assert [record | {"remote": None} for record in first["objects"]] == expected
+    assert [record | {"remote": None, "predictions": []} for record in first["objects"]] == expected
     assert "remote" not in first["objects"][0]
     assert second == {"frame": 1, "t": 2.0, "objects": [], "risk": None}
 

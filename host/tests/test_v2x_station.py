@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 from gridfuse import GridfuseError, Rig
 from gridfuse.cli import app
 from gridfuse.evaluation.v2x_scenario import START, Street
+from gridfuse.object_risk import raised
 from gridfuse.presets import load_preset
 from gridfuse.results import Alert, Grid, Risk, Scene, TrackedObject
 from gridfuse.rig_text import rig_text
@@ -29,7 +30,6 @@ from gridfuse.v2x.cpm import decode_cpm, encode_cpm
 from gridfuse.v2x.denm import decode_denm, encode_roadworks
 from gridfuse.v2x.geodesy import Tie
 from gridfuse.v2x.messages import Origin, Thing, its_time
-from gridfuse.v2x.risk import raised
 
 HERE = (45.2180312, 5.8071045)
 EARTH = Geod(ellps="WGS84")

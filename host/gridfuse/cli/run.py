@@ -10,6 +10,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from . import options
 from .classify import Model
+from .prediction import LaneMapName, LanesOrigin, LanesStart, PredictorModel, lanes_of
 from .radio import Gps, Listen, Send, rig_with_radio
 from .report import run_and_report
 from .view import View, ViewHost, ViewPort, live_view
@@ -70,6 +71,10 @@ def run(
     threads: options.Threads = 1,
     classes: Annotated[bool, typer.Option("--classes/--no-classes", help="Classify the objects.")] = True,
     model: Model = None,
+    lanes: LaneMapName = None,
+    lanes_start: LanesStart = None,
+    lanes_origin: LanesOrigin = None,
+    predictor: PredictorModel = None,
     overwrite: options.Overwrite = False,
     inputs: Annotated[
         bool | None,
@@ -104,6 +109,7 @@ def run(
     motion = Poses(poses, poses_frame, poses_offset, dbc, speed_signal or (), yaw_signal)
     job = partial(pipeline.run, recording, out, rig=chosen, poses=motion)
     job = partial(job, topics=topic or (), inputs=inputs, classes=classes, model=model)
+    job = partial(job, lanes=lanes_of(lanes, lanes_start, lanes_origin, predictor))
     if port := foxglove_port or (8765 if foxglove else None):
         typer.echo(f"In Foxglove, open a connection to ws://127.0.0.1:{port}", err=True)
     job = partial(job, foxglove=port, speed=speed)

@@ -22,7 +22,7 @@ from ..readings import Image
 from ..results import Risk, Scene, TrackedObject
 from ..sinks.movers import MOVING_M_S
 from ..sinks.objects_jsonl import risk_record
-from ..sinks.scene_picture import PALETTE, cell_colours
+from ..sinks.scene_picture import FAINTEST_SHOWN, PALETTE, cell_colours
 
 Trajectories = Callable[[Scene], Mapping[int, Sequence[ArrayLike]]]
 """By object id, the paths that it may take, each as N×2 points of the world."""
@@ -101,7 +101,10 @@ def _name(thing: TrackedObject) -> dict[str, Any]:
 
 def _object(thing: TrackedObject, here: Any, paths: Sequence[ArrayLike]) -> dict[str, Any]:
     box = {"x": thing.x - here[0], "y": thing.y - here[1], "length": thing.length, "width": thing.width}
-    return _name(thing) | box | {"yaw": thing.yaw, "paths": [(path - here).round(2).tolist() for path in paths]}
+    ways = [way for way in thing.predictions if way.probability >= FAINTEST_SHOWN]
+    lines = [(path - here).round(2).tolist() for path in (*([(thing.x, thing.y), *way.path] for way in ways), *paths)]
+    chances = [round(way.probability, 2) for way in ways]
+    return _name(thing) | box | {"yaw": thing.yaw, "paths": lines, "chances": chances}
 
 
 def _grid(scene: Scene, now: Scene) -> tuple[dict[str, Any], bytes]:

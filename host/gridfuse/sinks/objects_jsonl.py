@@ -23,6 +23,8 @@ def class_record(probabilities: Sequence[float]) -> dict[str, Any]:
 def object_record(thing: TrackedObject) -> dict[str, Any]:
     record = vars(thing) | class_record(thing.probabilities)
     remote = record.pop("remote")
+    if predictions := record.pop("predictions"):
+        record["predictions"] = [vars(way) | {"probability": round(way.probability, 4)} for way in predictions]
     return record | {"remote": vars(remote)} if remote else record
 
 

@@ -5,9 +5,11 @@ They are packed directly because loading a general type system takes longer than
 
 from __future__ import annotations
 
+import json
 import math
 import struct
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +57,7 @@ _FIELDS = {
     "visualization_msgs/MeshFile": "string filename; uint8[] data",
     "visualization_msgs/UVCoordinate": "float32 u; float32 v",
 }
-_ARROW, _CUBE, _TEXT = 0, 1, 9
+_ARROW, _CUBE, _LINE_STRIP, _TEXT = 0, 1, 4, 9
 _ADD, _DELETE_ALL = 0, 3
 _UINT32, _FLOAT32, _STALE = 6, 7, 3
 DYNAMIC_POINT = np.dtype(
@@ -175,22 +177,37 @@ def _cloud(stamp: Stamp, frame: str, kinds: dict[str, int], points: NDArray[np.g
 
 
 def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -> bytes:
-    """A marker that clears the last ones; then each object's box, arrow of one second's travel, id and class."""
-    message = _Cdr()
-    message.words("I", 1 + sum(3 + bool(thing.probabilities) for thing in objects))
+    """A marker that clears the last ones; then each object's box, arrow of one second's travel, id and class.
 
-    def add(space: str, number: int, kind: int, shape: Sequence[float], rgba: Sequence[float], text: str = "") -> None:
+    A prediction is a line, whose text has the object's id, the manoeuvre, the probability and the lanes as JSON.
+    """
+    message = _Cdr()
+    message.words("I", 1 + sum(3 + bool(thing.probabilities) + len(thing.predictions) for thing in objects))
+
+    def add(
+        space: str,
+        number: int,
+        kind: int,
+        shape: Sequence[float],
+        rgba: Sequence[float],
+        text: str = "",
+        points: Sequence[tuple[float, float]] = (),
+    ) -> None:
         x, y, z, yaw, *scale = shape
         message.header(stamp, world)
         message.string(space)
         message.words("Iii", number & 0x7FFFFFFF, kind, _ADD if space else _DELETE_ALL)
         message.doubles(x, y, z, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2), *scale)
-        # No lifetime, frame lock, points, colours, texture or texture coordinates; an empty string is a lone NUL.
-        message.words("4f20xI4x8xI4xI4x8x", *rgba, 1, 1, 1)
+        # No lifetime, frame lock, colours, texture or texture coordinates; an empty string is a lone NUL.
+        message.words("4f12xI", *rgba, len(points))
+        if points:
+            message.doubles(*(value for point in points for value in (*point, 0)))
+        message.words("4xI4x8xI4xI4x8x", 1, 1, 1)
         message.string(text)
         message.words("I4xI4x5x", 1, 1)  # no mesh
 
     add("", 0, _ARROW, (0,) * 7, (0,) * 4)
+    lines = count()
     for thing in objects:
         heading, speed = math.atan2(thing.vy, thing.vx), math.hypot(thing.vx, thing.vy)
         rgb = [channel / 255 for channel in direction_colour(heading)]
@@ -203,6 +220,11 @@ def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -
         if thing.probabilities:
             name = f"{thing.class_name} {max(thing.probabilities):.0%}"
             add("class", thing.id, _TEXT, (thing.x, thing.y, _BOX_HEIGHT_M + 1.4, 0, 0.6, 0.6, 0.6), (1,) * 4, name)
+        for way in thing.predictions:
+            about = {"id": thing.id & 0x7FFFFFFF, "probability": round(way.probability, 4)}
+            label = json.dumps(about | {"manoeuvre": way.manoeuvre, "lanes": way.lanes})
+            line, rgba = (0, 0, 0.1, 0, 0.1 + 0.3 * way.probability, 0, 0), (*rgb, 0.2 + 0.8 * way.probability)
+            add("prediction", next(lines), _LINE_STRIP, line, rgba, label, [(thing.x, thing.y), *way.path])
     return bytes(message)
 
 

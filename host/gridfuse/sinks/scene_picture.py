@@ -21,6 +21,8 @@ from .movers import MOVING_M_S
 Footprint = tuple[float, float, float, float]
 
 WIDTH, VIEW_HEIGHT, LEGEND_HEIGHT = 880, 480, 56
+FAINTEST_SHOWN = 0.1
+"""The least probability of a prediction that is drawn."""
 _VIEW_WIDTH_M = 70.0
 
 # The palette: shades from unknown to free, from unknown to static, from the panel to its text; then directions.
@@ -103,6 +105,12 @@ class _Canvas:
     def draw_object(self, thing: TrackedObject) -> None:
         speed, heading = math.hypot(thing.vx, thing.vy), math.atan2(thing.vy, thing.vx)
         colour = int(_hue(heading)) if speed >= MOVING_M_S else _PANEL + _TEXT_SHADES // 2
+        for way in (way for way in thing.predictions if way.probability >= FAINTEST_SHOWN):
+            dots, radius = self._place(list(way.path), 0, 0, 0), 1 + 1.5 * way.probability
+            for x, y in dots:
+                self._draw.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
+            if way.probability < 0.95:
+                self.picture.paste(_label(f"{way.probability:.0%}", 10), (round(dots[-1][0]) + 4, round(dots[-1][1])))
         self._draw.polygon(self._box(thing), outline=colour, width=2)
         if speed >= MOVING_M_S:
             barb = 7 / self.pixels_per_metre

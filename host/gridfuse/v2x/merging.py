@@ -13,12 +13,12 @@ import numpy as np
 from gridfuse_codegen.records import CLASSES
 from gridfuse_codegen.rig import Rig
 
+from ..object_risk import raised, swept_footprint
 from ..results import Remote, Scene, TrackedObject
 from ..sources.timeline import PoseBuffer
 from .geodesy import Tie, facing, position_of
 from .inbox import Entry
 from .locator import Whereabouts
-from .risk import raised
 
 MAX_SHOWN = 256
 TRUSTED_FROM_S = 1.5
@@ -29,8 +29,7 @@ _ON_VEHICLE_M, _BY_VEHICLE_M, _VEHICLE_LENGTH_M, _VEHICLE_M_S = 0.2, 1.5, 1.5, 3
 
 class Merger:
     def __init__(self, rig: Rig) -> None:
-        (back, front, right, left), margin = rig.footprint, rig.grid.resolution / 2  # as on the edge
-        self._footprint = back - margin, front + margin, right - margin, left + margin
+        self._footprint = swept_footprint(rig)
         self._poses = PoseBuffer()
 
     def merged(self, scene: Scene, where: Whereabouts, entries: Iterable[Entry]) -> Scene:

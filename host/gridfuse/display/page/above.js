@@ -40,7 +40,12 @@ export function drawAbove(frame, cells, { zoom, worldStill }) {
   for (const thing of frame.objects) {
     const colour = colourOf(thing), along = thing.length / 2 + 3 / scale, across = thing.width / 2 + 3 / scale;
     const corners = placed(outline([-along, along, -across, across]), thing.x, thing.y, thing.yaw);
-    for (const path of thing.paths) stroke(pen, path.map(pixel), colour, 3, [2, 5]);
+    thing.paths.forEach((path, number) => {
+      const chance = thing.chances[number] ?? 1, dots = path.map(pixel);
+      stroke(pen, dots, colour, 1 + 2 * chance, [2, 5]);
+      pen.fillStyle = RING;
+      if (chance < 0.95) pen.fillText(`${Math.round(100 * chance)}%`, dots.at(-1)[0] + 4, dots.at(-1)[1]);
+    });
     stroke(pen, corners, colour, 3, thing.remote ? [6, 4] : []);
     pen.fillStyle = `${REMOTE}80`;
     if (thing.remote) pen.fill();
