@@ -21,9 +21,9 @@ from ..argoverse import read_argoverse
 from ..commonroad import read_commonroad
 from ..coordinates import MAX_COORDINATE, reading
 from ..graph import LaneMap
-from ..opening import MAX_TEXT_BYTES
 from .traffic import FUTURE_STEPS, PAST_STEPS, STEP, Flags, Floats, Places, Traffic
 
+MAX_FILE_BYTES = 256 << 20
 MAX_TRACK_STEPS = 20_000_000
 """Tracks times steps of one recording."""
 _VEHICLES = {"car", "truck", "bus", "motorcycle", "taxi", "priorityvehicle", "parkedvehicle", "unknown"}
@@ -104,8 +104,8 @@ def _files(path: Path, split: str | None) -> Iterator[tuple[PurePosixPath, bytes
         known = member.suffix.lower() == ".xml" or member.name.lower() in ("map.json", "tracks.csv")
         if not known or member.name.startswith(".") or (split and split not in (path.name, *member.parts[:-1])):
             return False
-        if size > MAX_TEXT_BYTES:
-            raise GridfuseError(f"{path}: {name} is over {MAX_TEXT_BYTES >> 20} MiB")
+        if size > MAX_FILE_BYTES:
+            raise GridfuseError(f"{path}: {name} is over {MAX_FILE_BYTES >> 20} MiB")
         return True
 
     try:
