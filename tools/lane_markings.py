@@ -26,7 +26,8 @@ def camera_of(size: tuple[int, int], focal: float, meeting: tuple[float, float],
     centre = (size[0] - 1) / 2, (size[1] - 1) / 2
     pitch, yaw = math.atan((centre[1] - meeting[1]) / focal), math.atan((meeting[0] - centre[0]) / focal)
     angles = 0.0, math.degrees(pitch), math.degrees(yaw)
-    return Camera(name="front", position=(0, 0, height), rpy_deg=angles, size=size, focal=(focal, focal), centre=centre)
+    lens = {"size": size, "focal": (focal, focal), "centre": centre}
+    return Camera.model_validate({"name": "front", "position": (0, 0, height), "rpy_deg": angles, **lens})
 
 
 def visible_paint(pixels: Pixels, labels: Pixels, view: TopView) -> np.ndarray:

@@ -86,7 +86,10 @@ def test_the_view_from_above_matches_bilinear_sampling_in_floats():
     pixels, view = np.random.default_rng(0).integers(90, 160, (144, 512, 3), np.uint8), TopView(CAMERA, CAMERA.size)
     top, seen = find_ridges(view, pixels)[0], view.shares >= 0
     ahead = view.places(*np.indices((ROWS, COLUMNS)).reshape(2, -1))[seen] - 1.5
-    (row, down), (column, right) = np.divmod(7.5 + 600 / ahead.real, 1), np.divmod(255.5 - 400 * ahead.imag / ahead.real, 1)
+    (row, down), (column, right) = (
+        np.divmod(7.5 + 600 / ahead.real, 1),
+        np.divmod(255.5 - 400 * ahead.imag / ahead.real, 1),
+    )
     grey, row, column = pixels @ [1.0, 1, -1], row.astype(int), column.astype(int)
     upper, lower = (grey[r, column] * (1 - right) + grey[r, column + 1] * right for r in (row, row + 1))
     assert abs(top[seen] - (upper * (1 - down) + lower * down)).max() < 2 and not top[~seen].any()
@@ -161,7 +164,9 @@ def motorway(tmp_path):
 
 def test_the_evaluation_meets_its_targets(cli, motorway, tmp_path):  # noqa: F811
     out = tmp_path / "out"
-    scores = json.loads(cli("eval", "lane-localisation", motorway, "--json", "--seeds", 2, "--metres", 70, "--out", out))
+    scores = json.loads(
+        cli("eval", "lane-localisation", motorway, "--json", "--seeds", 2, "--metres", 70, "--out", out)
+    )
     assert scores["lateral_rmse"] <= 0.15 and scores["right_lane"] >= 0.98 and scores["gps_lateral_rmse"] > 1
     errors = [json.loads(line)["lateral"] for line in (out / "runs.jsonl").read_text().splitlines()]
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(scores["lateral_rmse"], abs=1e-3)
@@ -172,3 +177,42 @@ def test_a_map_without_paint_cannot_be_driven():
     line = np.array([[0.0, 0], [99, 0]])
     with pytest.raises(GridfuseError, match="no lane with a painted marking"):
         LaneDrive(LaneMap([Lane("a", line, line + 1, line - 1)]), 0, Conditions())
+
+
+@pytest.fixture
+def dashcam(motorway, tmp_path):
+    """A folder of pictures named by their times, a rig, an NMEA log and odometry. Gives the true moments."""
+    lanes = open_lane_map(motorway)
+    moments = list(LaneDrive(lanes, 3, Conditions(metres=45, gps_noise=0.05, course_error_deg=0.3)).moments())
+    (tmp_path / "front").mkdir()
+    sentences, odometry = [], []
+    for now in moments:
+        time = 1_700_000_000 + now.time
+        Image.fromarray(now.pixels).save(tmp_path / f"front/{time:.3f}.png", compress_level=1)
+        latitude, longitude = lanes.georeference.to_wgs84(now.gps.real, now.gps.imag)
+        place = f"{latitude // 1:02.0f}{latitude % 1 * 60:09.6f},N,{longitude // 1:03.0f}{longitude % 1 * 60:09.6f},E"
+        fields = f"2213{20 + now.time:05.2f},A,{place},23.3,{90 - math.degrees(now.course):.2f},141123,,"
+        sentences.append(str(pynmea2.RMC("GP", "RMC", fields.split(","))))
+        here, half = (now.place - moments[0].place) * 1j, (now.yaw + math.pi / 2) / 2
+        odometry.append(f"{time:.3f} {here.real} {here.imag} 0 0 0 {math.sin(half)} {math.cos(half)}")
+    (tmp_path / "gps.nmea").write_text("\n".join(sentences) + "\n")
+    (tmp_path / "odometry.txt").write_text("\n".join(odometry) + "\n")
+    (tmp_path / "rig.toml").write_text(
+        '[[camera]]\nname = "front"\nposition = [1.5, 0, 1.5]\n'
+        "size = [512, 144]\nfocal = [400, 400]\ncentre = [255.5, 7.5]\n"
+    )
+    return moments
+
+
+def test_pictures_and_a_gps_log_are_localised(cli, motorway, dashcam, tmp_path):  # noqa: F811
+    command = "localise", "front", "--rig", "rig.toml", "--map", motorway, "--overwrite", "--out", "out"
+    for motion in (("--poses", "gps.nmea"), ("--poses", "odometry.txt", "--gps", "gps.nmea")):
+        assert "markings were matched" in cli(*command, *motion)
+        last, truth = json.loads((tmp_path / "out/status.jsonl").read_text().splitlines()[-1]), dashcam[-1]
+        assert abs(((complex(last["x"], last["y"]) - truth.place) / cmath.rect(1, truth.yaw)).imag) < 0.3
+        assert last["lane"] == truth.lane.id and last["lateral_sigma"] < 1 and len(last["covariance"]) == 3
+        assert last["latitude"] == pytest.approx(49.0003, abs=5e-4)
+    assert len((tmp_path / "out/trajectory.txt").read_text().splitlines()) == 1 + len(dashcam)
+    assert "needs GPS" in cli(*command, "--poses", "odometry.txt", status=1)
+    assert "--particles is not for lane maps" in cli(*command, "--particles", 9, status=1)
+    assert "GPS's error is 0" in cli(*command, "--poses", "gps.nmea", "--gps-error", 0, status=1)

@@ -51,4 +51,6 @@ class StandIn:
                 "-fPIC",
                 "-Wl,-Bsymbolic",
             ]
-            compiler.compile_with_zig(files | {"ptx.c": translate(ptx) + _SECTIONS}, [*flags, "ptx.c", "threads.c", "-lm"], path)
+            compiler.compile_with_zig(
+                files | {"ptx.c": translate(ptx) + _SECTIONS}, [*flags, "ptx.c", "threads.c", "-lm"], path
+            )

@@ -14,7 +14,10 @@ def lane_localisation(
     map: Annotated[str, typer.Argument(metavar="MAP", help="A lane map, such as an .osm file, or a server's URL.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one flat JSON object.")] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first seed.")] = 0,
-    seeds: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many drives to pool.")] = 10,
+    seeds: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, metavar="N", help="How many to pool. Default: 10, or 100 with --drive."),
+    ] = None,
     metres: Annotated[int, typer.Option(min=40, max=2000, metavar="N", help="The length of each drive.")] = 300,
     drive: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Score this real KITTI drive in the map, and simulate nothing.")
@@ -31,7 +34,9 @@ def lane_localisation(
     from ..sinks.output_folder import OutputFolder
 
     files = [evaluation.SUMMARY] if drive else evaluation.FILES
-    lanes, numbers, conditions = open_lane_map(map), range(seed, seed + seeds), Conditions(metres)
+    # A real drive is short beside the GPS's drift, so that each seed is little more than one draw of its error.
+    numbers = range(seed, seed + (seeds or (100 if drive else 10)))
+    lanes, conditions = open_lane_map(map), Conditions(metres)
     with OutputFolder(out, files, overwrite).draft(keep=lambda: False) if out else nullcontext() as folder:
         if drive:
             scores = evaluation.evaluate_real(lanes, drive, numbers, conditions)

@@ -21,7 +21,11 @@ def localise(
     recording: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording or a live sensor, as for `run`.")],
     map: Annotated[
         str,
-        typer.Option("--map", metavar="MAP", help="The folder of `gridfuse map` or `run`, or a map_server YAML file."),
+        typer.Option(
+            "--map",
+            metavar="MAP",
+            help="The folder of `gridfuse map` or `run`, a map_server YAML file, or a lane map: an .osm file or a URL.",
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     start: Annotated[
@@ -58,6 +62,19 @@ def localise(
         typer.Option(metavar="METRES", help="How far scans may differ from the map. Default: by the map's resolution."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the filter's random numbers.")] = 0,
+    gps: Annotated[
+        str | None, typer.Option(metavar="LOG", help="For a lane map: an NMEA log or serial port. Default: the poses.")
+    ] = None,
+    gps_error: Annotated[
+        float | None, typer.Option(metavar="METRES", help="For a lane map. Default: what a KITTI drive states, or 3.")
+    ] = None,
+    map_error: Annotated[
+        float | None, typer.Option(metavar="METRES", help="How far a lane map's markings are off. Default: 0.5.")
+    ] = None,
+    overrides: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Corrections to an OpenStreetMap file.")
+    ] = None,
+    cuda: Annotated[bool, typer.Option("--cuda", help="For a lane map: detect markings on an NVIDIA GPU.")] = False,
     frames: options.Frames = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -81,6 +98,11 @@ def localise(
             probabilities=probabilities,
             segmenter=segmenter,
             camera=camera,
+            gps=gps,
+            gps_error=gps_error,
+            map_error=map_error,
+            overrides=overrides,
+            cuda=cuda,
             frames=frames,
             overwrite=overwrite,
             progress=progress,
@@ -101,6 +123,8 @@ def localise(
     typer.echo(f"Wrote {out}: {', '.join(report.files)}")
     if report.signal:
         raise typer.Exit(128 + report.signal)
+    if not tracked and job.is_lane_map(map):
+        raise GridfuseError("the GPS never gave a place and a heading, so the trajectory is empty")
     if not tracked:
         raise GridfuseError(
             "the vehicle was never found, so the trajectory is empty. Check that the map is of this place; in one "

@@ -20,6 +20,8 @@ class Fix:
     """Vehicle to map. It is None unless the status is "tracking"."""
     figures: Mapping[str, float] = field(default_factory=dict)
     """What the status rests on."""
+    details: Mapping[str, object] = field(default_factory=dict)
+    """More for status.jsonl, written as it is."""
 
 
 class Method(Protocol):

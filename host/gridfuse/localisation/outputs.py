@@ -113,4 +113,4 @@ def tum_line(seconds: float, pose: Pose) -> str:
 def _status_line(number: int, fix: Fix) -> dict[str, object]:
     pose = {} if fix.pose is None else {"x": fix.pose.item(0, 3), "y": fix.pose.item(1, 3), "yaw": heading_of(fix.pose)}
     figures = {name: round(value, 5) for name, value in {**pose, **fix.figures}.items()}
-    return {"frame": number, "t": fix.time, "status": fix.status, **figures}
+    return {"frame": number, "t": fix.time, "status": fix.status, **figures, **fix.details}

@@ -17,5 +17,6 @@ __attribute__((nvptx_kernel)) void gf_top_kernel(const uint8_t *rgb, gf_ridge_jo
 
 __attribute__((nvptx_kernel)) void gf_ridge_kernel(const int16_t *top, gf_ridge_job job) {
     const int32_t i = GF_ITEM;
-    if (i < job.cells) job.ridges[i] = i < GF_RIDGE_MARGIN || i >= job.cells - GF_RIDGE_MARGIN ? 0 : gf_ridge_cell(top + i);
+    if (i < job.cells)
+        job.ridges[i] = i < GF_RIDGE_MARGIN || i >= job.cells - GF_RIDGE_MARGIN ? 0 : gf_ridge_cell(top + i);
 }

@@ -64,10 +64,14 @@ class CudaRidges:
             for at, array in uploads:
                 self._call("cuMemcpyHtoDAsync_v2", c_uint64(self._memory.value + at), *_span(array), None)
             offsets, shares, top, ridges, rgb = (self._memory.value + at * _CELLS for at in (0, 4, 8, 10, 12))
-            job = ctypes.create_string_buffer(struct.pack("4Q2i", offsets, shares, top, ridges, 3 * view.size[0], _CELLS))
+            job = ctypes.create_string_buffer(
+                struct.pack("4Q2i", offsets, shares, top, ridges, 3 * view.size[0], _CELLS)
+            )
             for kernel, given in zip(self._kernels, (c_uint64(rgb), c_uint64(top)), strict=True):
                 parameters = (c_void_p * 2)(ctypes.addressof(given), ctypes.addressof(job))
-                self._call("cuLaunchKernel", kernel, _CELLS // _THREADS, 1, 1, _THREADS, 1, 1, 0, None, parameters, None)
+                self._call(
+                    "cuLaunchKernel", kernel, _CELLS // _THREADS, 1, 1, _THREADS, 1, 1, 0, None, parameters, None
+                )
             address, size = _span(found)
             self._call("cuMemcpyDtoHAsync_v2", address, c_uint64(top), size, None)
             self._call("cuStreamSynchronize", None)

@@ -77,8 +77,8 @@ def _strokes(view: TopView, top: Cells, crests: Floats) -> Sighting:
     kept = (wobble < _MOST_WOBBLE + COLUMN_STEP * lengths / 20) & (pixels >= _FEWEST_PIXELS)
     kept &= np.abs(side - slope * middle) > _UPRIGHT
     kept &= _like_paint(top, view.cells(points), mean)
-    directions = 1 + 1j * (slope + 2 * bend * along * (lengths > 6))[kept]
-    return Sighting(view, top, points[kept], directions / np.abs(directions), lengths[kept])
+    angles = np.arctan(slope + 2 * bend * along * (lengths > 6))[kept]
+    return Sighting(view, top, points[kept], np.exp(1j * angles).astype(complex), lengths[kept].astype(float))
 
 
 def _like_paint(top: Cells, cells: NDArray[np.intp], mean: Callable[[Floats], Floats]) -> NDArray[np.bool_]:

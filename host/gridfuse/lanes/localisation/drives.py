@@ -21,7 +21,9 @@ from ..graph import Lane, LaneMap
 from ..polylines import Points, points_at, stations, without_repeats
 from .routes import choose_way
 
-CAMERA = Camera(name="front", position=(1.5, 0, 1.5), size=(512, 144), focal=(400, 400), centre=(255.5, 7.5))
+CAMERA = Camera.model_validate(
+    {"name": "front", "position": (1.5, 0, 1.5), "size": (512, 144), "focal": (400, 400), "centre": (255.5, 7.5)}
+)
 _SURFACES = (LAWN, PAVING, ASPHALT, Surface(Label.ROAD, (130, 130, 130)), MARKING)
 _PAVING, _ASPHALT, _FADED, _FRESH = range(1, 5)
 _WAVES, _AROUND, _SHOULDER, _HALF_LINE = 16, 45.0, 0.5, 0.07
@@ -149,7 +151,7 @@ class LaneDrive:
         yield Body(models.car(), _Passing(self._route, random.uniform(16, 35), math.inf, c.speed))
         for met in random.integers(len(self._path), size=round(c.vehicles_per_km * len(self._path) / 1e3)):
             point = self._way.points[met]
-            others = [lane for lane in self.nearby.near(*point, 8).lanes.values() if lane not in own]
+            others = [lane for lane in self.nearby.near(point[0], point[1], 8).lanes.values() if lane not in own]
             if others := [lane for lane in others if not lane.junction]:
                 line = without_repeats(self._true(others[random.integers(len(others))].centre))
                 along, speed = np.arange(0, stations(line)[-1]), c.speed * random.uniform(0.7, 1.3)

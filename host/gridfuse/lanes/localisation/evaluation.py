@@ -76,7 +76,9 @@ def simulate(lanes: LaneMap, seed: int, conditions: Conditions, folder: Path | N
 
 def evaluate(lanes: LaneMap, seeds: Sequence[int], conditions: Conditions, folder: Path | None = None) -> Scores:
     """The pictures are of the first seed."""
-    outcomes = [each for seed in seeds for each in simulate(lanes, seed, conditions, folder if seed == seeds[0] else None)]
+    outcomes = [
+        each for seed in seeds for each in simulate(lanes, seed, conditions, folder if seed == seeds[0] else None)
+    ]
     marked = [each for each in outcomes if each.marked]
     scores: Scores = {"data": "simulated", "seed": seeds[0], "seeds": len(seeds), "frames": len(outcomes)}
     scores |= {"marked_frames": len(marked), "lateral_rmse": _rms(marked, "lateral")}

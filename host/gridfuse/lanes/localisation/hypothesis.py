@@ -94,13 +94,13 @@ class Hypothesis:
     def take_gps(self, place: complex, accuracy: Accuracy) -> None:
         slopes = np.zeros((2, _SIZE))
         slopes[:, PLACE] = slopes[:, GPS_ERROR] = np.eye(2)
-        miss, hiss = (place.real, place.imag) - slopes @ self.mean, np.eye(2) * (_GPS_HISS * accuracy.gps) ** 2
-        spread = slopes @ self.covariance @ slopes.T + hiss
-        surprise = miss @ np.linalg.solve(spread, miss)
+        miss, hiss = (place.real, place.imag) - slopes @ self.mean, (_GPS_HISS * accuracy.gps) ** 2
+        spread = slopes @ self.covariance @ slopes.T + hiss * np.eye(2)
+        surprise = float(miss @ np.linalg.solve(spread, miss))
         if surprise > _JUMP:  # as when a satellite comes into view: the GPS has moved, not the vehicle
             self.covariance[GPS_ERROR, GPS_ERROR] += np.outer(miss, miss)
         self.weight -= min(surprise, _JUMP) / 2
-        self._correct(slopes, np.linalg.inv(hiss), np.linalg.solve(hiss, miss))
+        self._correct(slopes, np.eye(2) / hiss, miss / hiss)
 
     def take_heading(self, yaw: float, error: float) -> None:
         miss = math.remainder(yaw - self.mean[YAW], math.tau)

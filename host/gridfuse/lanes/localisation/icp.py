@@ -53,7 +53,7 @@ class Icp:
             parallel = np.abs(((self._directions * turn)[:, None] / paint.units).imag) < _WIDEST_ANGLE / 2
             shifts = (along * paint.units.imag - offsets.imag)[parallel & (np.abs(along) <= paint.halves)]
             row[:] = np.convolve(np.histogram(shifts, bins)[0], [0.6, 1, 0.6], "same") * POINT_LENGTH
-        best, found = votes.max(axis=0), []
+        best, found = votes.max(axis=0), list[Floats]()
         least = max(_LEAST_PAINT, best.max() / 4)
         while best.max() >= least and len(found) < _MOST_SEEDS:
             peak = best.argmax()

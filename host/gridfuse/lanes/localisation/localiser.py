@@ -18,7 +18,9 @@ from .top_view import Floats
 
 _MOST_HYPOTHESES, _FLOOR = 6, -60.0
 """No weight falls below the floor, so that a wrong lane can always be left."""
-_SAME_LANE, _VAGUE, _LEAST_PAINT = 0.8, 0.45, 1.5
+_SAME_LANE, _VAGUE = 0.8, 0.45
+_LEAST_PAINT, _FIRST_PAINT, _AMPLE_PAINT = 1.5, 2.5, 8.0
+"""Metres of it: to correct a hypothesis, to start one, and to trust the edges beside it."""
 _FETCHED, _REFETCH, _VIEW_MIDDLE, _VIEW_RADIUS = 80.0, 20.0, 16.0, 18.0
 _TRUST, _WORST, _FRESH_M = 0.2, -1.0, 3.0
 """A picture's metres of paint are not independent, nor are pictures taken close together."""
@@ -26,7 +28,9 @@ _CAUTION = 2.0
 """Softens the reported odds, since a lorry or a worn line misleads for many frames in a row."""
 _HALF_LANE, _IN_LANE, _ON_LANE = 1.5, 0.6, 2.0
 """Vehicles mostly keep near the middle of a lane that runs their way: metres, and a logarithm of the odds."""
-_HEADING_ERROR, _ASTRAY = 0.1, 30.0
+_DISTRUST_PER_M, _MOST_DISTRUST = 0.2, 8.0
+"""The longer no paint has fitted, the likelier that the map's is not there, and the more a new lane must prove."""
+_HEADING_ERROR, _ASTRAY, _GUESSING_S = 0.1, 30.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,9 @@ class LaneLocaliser:
     def __init__(self, lanes: LaneMap, place: complex, yaw: float, accuracy: Accuracy | None = None) -> None:
         """`place` is the first GPS fix, as x + iy in the map."""
         self._map, self._accuracy = lanes, accuracy or Accuracy()
+        self._fresh = self._seconds = self._distrust = 0.0
+        self._paint: dict[Hypothesis, float] = {}
+        self._guesses: list[Hypothesis] = []
         self._fetch(place)
         self._start(place, yaw)
 
@@ -63,7 +70,10 @@ class LaneLocaliser:
         """Odometry: `step` is forward + i left, in the vehicle's frame before it. `by_gps` if it is from the fixes."""
         for each in self._all:
             each.move(step, turned, seconds, self._accuracy, by_gps)
-        self._fresh, self._paint = self._fresh + abs(step) + 0.2 * seconds, {}
+        self._fresh, self._seconds = self._fresh + abs(step) + 0.2 * seconds, self._seconds + seconds
+        self._paint, self._guesses = {}, []
+        adrift = self._best is self._by_gps or self._best.across > _HALF_LANE
+        self._distrust = min(self._distrust + _DISTRUST_PER_M * abs(step), _MOST_DISTRUST) if adrift else 0.0
 
     def take_gps(self, place: complex, heading: float | None = None) -> None:
         if abs(place - self._by_gps.on_map) > _ASTRAY + 5 * self._accuracy.gps:
@@ -83,7 +93,7 @@ class LaneLocaliser:
         for each in self._all:
             each.slide(step, turned)
         self._see(sighting)
-        for each in self._all:
+        for each in self._all + self._guesses:
             each.slide(-step * cmath.rect(1, -turned), -turned)
 
     def _see(self, sighting: Sighting) -> None:
@@ -101,14 +111,16 @@ class LaneLocaliser:
             for seed in icp.seeds(lines.paint.seen_from(parent.on_map, parent.turn), parent.doubt):
                 place = parent.on_map + 1j * seed[1] * parent.turn
                 if not any(_aside(each, place) < _SAME_LANE and each.weight > parent.weight + 3 for each in sharp):
-                    self._all.append(child := parent.copy())
-                    self._match(child, icp, sighting, lines, trust, seed)
+                    self._match(child := parent.copy(), icp, sighting, lines, trust, seed)
+                    if self._paint.get(child, 0) >= _FIRST_PAINT:
+                        child.weight -= self._distrust
+                        self._all.append(child)
         self._prune()
 
     def _guess_by_edges(self, sighting: Sighting) -> None:
-        """Until a marked road's paint shows, its edges can tell which of its lanes is ours."""
+        """Bridges the gap before the first dash shows. Parked cars make edges too, so a guess is not carried on."""
         parent = self._best
-        if parent.across < _HALF_LANE:
+        if parent.across < _HALF_LANE or self._seconds > _GUESSING_S:
             return
         samples = self._lines_ahead(parent).samples
         for offset, lane in lanes_beside(self._nearby, parent.on_map, parent.turn, min(3 * parent.across, 16)):
@@ -118,16 +130,16 @@ class LaneLocaliser:
             gain = fit - (offset / parent.across) ** 2 / 2 - math.log(parent.across / _IN_LANE) + _ON_LANE
             if is_marked(lane) and fit > 1 and gain > 0:
                 child.weight += gain
-                self._all.append(child)
-        self._prune()
+                self._guesses.append(child)
 
     def estimate(self) -> Estimate:
-        best, covariance, within = self._best, np.zeros((3, 3)), 0.0
-        weights = np.exp([(each.weight - best.weight) / _CAUTION for each in self._all])
+        every = self._all + self._guesses
+        best, covariance, within = max(every, key=lambda each: each.weight), np.zeros((3, 3)), 0.0
+        weights = np.exp([(each.weight - best.weight) / _CAUTION for each in every])
         self._follow(best.on_map)
         offset, lane = next(iter(lanes_beside(self._nearby, best.on_map, best.turn, 0.5)), (None, None))
         half = lane.width / 2 if lane else _HALF_LANE
-        for share, each in zip(weights / weights.sum(), self._all, strict=True):
+        for share, each in zip(weights / weights.sum(), every, strict=True):
             apart = each.mean[:3] - best.mean[:3]
             covariance += share * (each.covariance[:3, :3] + np.outer(apart, apart))
             aside, spread = _aside(best, each.on_map), math.sqrt(2) * each.across
@@ -143,8 +155,8 @@ class LaneLocaliser:
     def _start(self, place: complex, yaw: float) -> None:
         self._by_gps = Hypothesis.at(place, yaw, self._accuracy)
         self._by_gps.take_gps(place, self._accuracy)
-        self._all, self._fresh = [self._by_gps], _FRESH_M
-        self._paint: dict[Hypothesis, float] = {}
+        self._all, self._fresh, self._seconds = [self._by_gps], _FRESH_M, 0.0
+        self._paint, self._guesses = {}, []
 
     def _fetch(self, place: complex) -> None:
         self._centre, self._nearby = place, self._map.near(place.real, place.imag, _FETCHED)
@@ -172,12 +184,14 @@ class LaneLocaliser:
             each.take_alignment(alignment.information, alignment.pull)
             self._paint[each] = matched
         if seed is not None:  # a child has only its share of where its parent might be
-            each.weight -= (alignment.shift[1:] @ np.linalg.solve(prior[1:, 1:], alignment.shift[1:])) / 2
+            each.weight -= float(alignment.shift[1:] @ np.linalg.solve(prior[1:, 1:], alignment.shift[1:])) / 2
             share = math.log(max(prior[1, 1] / _VAGUE**2, 1)) / 2
             on_lane = lanes_beside(self._nearby, each.on_map, each.turn, 0)
             each.weight += min(_ON_LANE - share, 0) if on_lane else -_ON_LANE - share
         samples = lines.samples.seen_from(each.on_map, each.turn)
-        fit = evidence.of_paint(sighting, icp.lengths, alignment, samples) + evidence.of_edges(sighting, samples)
+        fit = evidence.of_paint(sighting, icp.lengths, alignment, samples)
+        # Edges choose between lanes whose paint fits. Alone they prove little: parked cars and shadows make them too.
+        fit += evidence.of_edges(sighting, samples) * min(matched / _AMPLE_PAINT, 1)
         each.weight += max(trust * fit, _WORST)
 
     def _prune(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import cmath
 import math
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 
 from ...localisation.fixes import Fix
+from ...localisation.job import LaneChoices
 from ...readings import Frame, Image, Pixels
 from ...sources.motion.gps import open_gps
 from ...sources.motion.nmea import STEERING_SPEED, moved_by
@@ -30,19 +30,10 @@ TRAIL, OVERLAY = FILES = ("trajectory.png", "markings.png")
 _OLDEST_FIX_S, _TOO_UNSURE, _MAX_TRAIL, _BAUD = 1.0, 4.0, 20_000, 9600
 
 
-@dataclass(frozen=True)
-class LaneChoices:
-    gps: str | os.PathLike[str] | None = None
-    """An NMEA log or a serial port. Without it, the poses are both GPS and odometry."""
-    gps_error: float | None = None
-    map_error: float | None = None
-    overrides: str | os.PathLike[str] | None = None
-    cuda: bool = False
-
-
 class ByLanes:
     def __init__(self, map: str | os.PathLike[str], drive: Drive, choices: LaneChoices) -> None:
-        self._map, self._to_degrees = open_lane_map(map, choices.overrides), drive.to_degrees
+        overrides = None if choices.overrides is None else Path(choices.overrides)
+        self._map, self._to_degrees = open_lane_map(os.fspath(map), overrides), drive.to_degrees
         self._earth = self._map.georeference
         if self._earth and not (choices.gps or drive.to_degrees):
             raise GridfuseError("a lane map needs GPS, and the poses are not from one; name an NMEA log with --gps")
@@ -77,11 +68,16 @@ class ByLanes:
         if not self._frames:
             cause = self._gps.diagnosis() if self._gps else "no frame had a pose"
             return [*self._notes, f"there was no GPS fix with a heading at the frames' times: {cause}"]
-        notes = [f"markings were matched in {self._matched} of {self._frames} frames; the others rest on GPS and odometry"]
+        notes = [
+            f"markings were matched in {self._matched} of {self._frames} frames; the others rest on GPS and odometry"
+        ]
         return self._notes + notes + ["the drive is on none of the map's lanes"] * (not self._on_road)
 
     def step_frame(self, frame: Frame) -> Fix:
-        pose, image = flat(np.eye(4) if frame.pose is None else frame.pose), frame.images.get(self._detector.camera.name)
+        pose, image = (
+            flat(np.eye(4) if frame.pose is None else frame.pose),
+            frame.images.get(self._detector.camera.name),
+        )
         place, heading = self._gps_at(frame.time, pose)
         if self._localiser is None:
             if place is None or heading is None:

@@ -12,11 +12,12 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from ...semantics.mapping.drives import RecordedDrive
+from ...semantics.mapping.pictures import load_rig
 from ...sources import open_source
 from ...sources.base import Source
 from ...sources.kitti import find_drive
 from ...sources.live.address import is_live
-from ...sources.motion import Poses
+from ...sources.motion.choice import Place, Poses
 from ...sources.motion.outline import Placement
 from ..georeference import Georeference
 
@@ -32,8 +33,9 @@ class Drive(NamedTuple):
     """What the receiver says of itself."""
 
 
-def open_drive(path: Path, rig: Rig | None, poses: Poses, topics: Sequence[str] = ()) -> Drive:
+def open_drive(path: Path, choice: Rig | Place | None, poses: Poses, topics: Sequence[str] = ()) -> Drive:
     """It may be a video or a folder of pictures, with no LIDAR."""
+    rig = None if choice is None else load_rig(choice if isinstance(choice, Rig | str) else Path(choice))
     if is_live(path):
         return Drive(open_source(path, rig, poses, topics=topics))
     opened, error = RecordedDrive(path, rig, poses, topics).open(), None
