@@ -23,6 +23,7 @@ from . import (
     lanes,
     localise,
     map,
+    prediction,
     render,
     ros,
     run,
@@ -71,6 +72,8 @@ evaluate.app.command("segmentation")(segment.evaluate_segmentation)
 train.app.command("segmenter")(segment.train_segmenter)
 evaluate.app.command("lane-localisation")(lane_localisation.lane_localisation)
 app.add_typer(lanes.app, name="lanes")
+evaluate.app.command("prediction")(prediction.evaluate_prediction)
+train.app.command("predictor")(prediction.train_predictor)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 
