@@ -170,6 +170,9 @@ def test_the_evaluation_meets_its_targets(cli, motorway, tmp_path):  # noqa: F81
     assert scores["lateral_rmse"] <= 0.15 and scores["right_lane"] >= 0.98 and scores["gps_lateral_rmse"] > 1
     errors = [json.loads(line)["lateral"] for line in (out / "runs.jsonl").read_text().splitlines()]
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(scores["lateral_rmse"], abs=1e-3)
+    assert "lateral_rmse" in cli(
+        "eval", "lane-localisation", motorway, "--seeds", 1, "--metres", 40, "--out", out, "--overwrite"
+    )
     assert scores["scenario.map_error"] == 0.1 and Image.open(out / "markings.png").width > 500
 
 

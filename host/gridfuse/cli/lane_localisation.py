@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from gridfuse_codegen import __version__
+
 from . import options
 
 
@@ -43,6 +45,6 @@ def lane_localisation(
         else:
             scores = evaluation.evaluate(lanes, numbers, conditions, folder)
         if folder:
-            summary = json.dumps({"scores": scores, "files": files}, indent=2)
+            summary = json.dumps({"gridfuse": __version__, "scores": scores, "files": files}, indent=2)
             (folder / evaluation.SUMMARY).write_text(summary + "\n", encoding="utf-8")
     typer.echo(json.dumps(scores) if as_json else evaluation.scores_text(scores))

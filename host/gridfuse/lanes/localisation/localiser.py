@@ -116,6 +116,7 @@ class LaneLocaliser:
                         child.weight -= self._distrust
                         self._all.append(child)
         self._prune()
+        self._guess_by_edges(sighting)
 
     def _guess_by_edges(self, sighting: Sighting) -> None:
         """Bridges the gap before the first dash shows. Parked cars make edges too, so a guess is not carried on."""
