@@ -21,12 +21,12 @@ from .placement import Degrees, Lanes, Placement, check, placed
 from .predictor import Forecast, Predictor
 from .roads import Roads
 from .sequences import MANOEUVRES
-from .traffic import STEP, Places, Traffic, as_pairs
+from .traffic import STEP, Places, Traffic
 
 _AREA_RADIUS, _AREA_HOLDS = 400.0, 120.0
 """Metres around the vehicle that are cut into cells, and how far it may go before they are cut anew."""
 _RUNNING_M_S, _SHORTEST_CAR = 4.0, 2.5
-_FAINTEST = 0.01
+_FAINTEST, _SAME_END = 0.01, 1.0
 _OUTPUT_STEPS = np.rint(np.divide(Prediction.times, STEP)).astype(int) - 1
 
 
@@ -53,11 +53,11 @@ class Foresight:
         odometer = self._odometer = odometer.moved_to(scene.pose, elapsed) if odometer else Odometer.at(scene.pose)
         if "objects" in scene.absent:
             return scene
-        traffic = self._traffic(scene, tie, odometer)
+        traffic, velocity = self._traffic(scene, tie, odometer)
         if not scene.objects:
             return scene
-        forecast = self._predictor.predict(self._roads(traffic.place[-1]), traffic)
-        futures = _predictions(forecast, (forecast.paths[:, _OUTPUT_STEPS] - tie.shift) / tie.turn)
+        forecast = self._predictor.predict(self._roads(traffic.place[-1]), traffic, velocity)
+        futures = _predictions(forecast, ((forecast.paths[:, _OUTPUT_STEPS] - tie.shift) / tie.turn).round(2))
         objects = tuple(replace(thing, predictions=tuple(futures[n])) for n, thing in enumerate(scene.objects))
         on_lanes = [thing for thing in objects if thing.predictions[0].lanes]
         self._vehicles += int(traffic.is_vehicle[:-1].sum())
@@ -74,7 +74,7 @@ class Foresight:
         )
         return [f"the lane map {self._placement.reason}{share}"]
 
-    def _traffic(self, scene: Scene, tie: Placement, odometer: Odometer) -> Traffic:
+    def _traffic(self, scene: Scene, tie: Placement, odometer: Odometer) -> tuple[Traffic, Places]:
         """In the map's frame. The last is the vehicle itself, which those behind it follow."""
         (back, front, right, left), things = self._footprint, scene.objects
         facing = complex(*scene.pose[:2, 0])
@@ -83,7 +83,8 @@ class Foresight:
         velocity = np.array([*(complex(o.vx, o.vy) for o in things), facing * complex(*odometer.motion[:2])])
         history = tie.shift + tie.turn * self._histories.add(scene.time, places)
         lengths = np.array([*(thing.length for thing in things), front - back])
-        return Traffic.of(history, lengths, np.array([*map(_is_vehicle, things), True]), velocity * tie.turn)
+        is_vehicle, velocity = np.array([*map(_is_vehicle, things), True]), velocity * tie.turn
+        return Traffic.of(history, lengths, is_vehicle, velocity), velocity
 
     def _roads(self, here: complex) -> Roads:
         if not self._area or abs(here - self._area[0]) > _AREA_HOLDS:
@@ -106,18 +107,24 @@ def _is_vehicle(thing: TrackedObject) -> bool:
 
 
 def _predictions(forecast: Forecast, paths: Places) -> list[list[Prediction]]:
-    """Each road user's, likeliest first, without the faint ones."""
-    (rows, starts), sequences = forecast.ranked(), forecast.sequences
-    kept = forecast.probability >= _FAINTEST
-    kept[rows[starts]] = True
-    probability = forecast.probability / np.bincount(forecast.owner, forecast.probability * kept)[forecast.owner]
-    rows = rows[kept[rows]]
-    found: list[list[Prediction]] = [[] for _ in starts]
-    for row, path in zip(rows.tolist(), as_pairs(paths[rows]).round(2).tolist(), strict=True):
-        manoeuvre, lanes = "free", tuple[str, ...]()
-        if sequences and row < len(sequences.owner):
-            manoeuvre, lanes = MANOEUVRES[sequences.manoeuvre[row]], sequences.lanes[row]
-        found[forecast.owner[row]].append(
-            Prediction(float(probability[row]), manoeuvre, lanes, tuple(map(tuple, path)))
-        )
+    """Each road user's, likeliest first. One that ends where a likelier one does adds to that, and faint ones go."""
+    rows, starts = forecast.ranked()
+    ends, chances = paths[:, -1].tolist(), forecast.probability.tolist()
+    found = []
+    for own in np.split(rows, starts[1:]):
+        shares: dict[int, float] = {}
+        for row in own.tolist():
+            same = next((other for other in shares if abs(ends[other] - ends[row]) < _SAME_END), row)
+            shares[same] = shares.get(same, 0) + chances[row]
+        kept = sorted((item for item in shares.items() if item[1] >= _FAINTEST), key=lambda item: -item[1])
+        kept = kept or list(shares.items())
+        total = sum(share for _, share in kept)
+        found.append([_prediction(forecast, row, share / total, paths[row]) for row, share in kept])
     return found
+
+
+def _prediction(forecast: Forecast, row: int, probability: float, places: Places) -> Prediction:
+    path, sequences = tuple(zip(places.real.tolist(), places.imag.tolist(), strict=True)), forecast.sequences
+    if sequences and row < len(sequences.owner):
+        return Prediction(probability, MANOEUVRES[sequences.manoeuvre[row]], sequences.lanes[row], path)
+    return Prediction(probability, "free", (), path)

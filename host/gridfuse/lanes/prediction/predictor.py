@@ -46,9 +46,11 @@ class Predictor:
         if self._session.get_modelmeta().custom_metadata_map.get("format") != FORMAT:
             raise GridfuseError(f"{model}: is not a predictor of this version; `gridfuse train predictor` makes one")
 
-    def predict(self, roads: Roads, traffic: Traffic) -> Forecast:
+    def predict(self, roads: Roads, traffic: Traffic, free_velocity: Places | None = None) -> Forecast:
+        """`free_velocity` is a tracker's, which is steadier than what its places give."""
         free = np.arange(len(traffic.place))
-        straight_on = traffic.place[:, None] + traffic.velocity[:, None] * TIMES
+        velocity = traffic.velocity if free_velocity is None else free_velocity
+        straight_on = traffic.place[:, None] + velocity[:, None] * TIMES
         if not (sequences := list_sequences(roads, traffic)):
             return Forecast(free, np.ones(len(free)), straight_on, None)
         logit, along, across = self._session.run(None, features(traffic, sequences))
