@@ -1,6 +1,7 @@
 """The `gridfuse` command. Its modules import heavy things inside their functions, so that --help is quick."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -42,38 +43,43 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (
-    run.run,
-    demo.demo,
-    init.init,
-    generate.generate,
-    generate.build,
-    flash.flash,
-    info.info,
-    render.render,
-    classify.classify,
-    classify.dataset,
-    v2x.cone,
-    localise.localise,
-    batch.batch,
-    view.view,
-    serve.serve,
-    segment.segment,
-    bench.bench,
-    doctor.doctor,
-):
-    app.command()(command)
+_COMMANDS: dict[typer.Typer, dict[str, Callable[..., None]]] = {
+    app: {
+        "run": run.run,
+        "demo": demo.demo,
+        "init": init.init,
+        "generate": generate.generate,
+        "build": generate.build,
+        "flash": flash.flash,
+        "info": info.info,
+        "view": view.view,
+        "render": render.render,
+        "batch": batch.batch,
+        "serve": serve.serve,
+        "cone": v2x.cone,
+        "classify": classify.classify,
+        "dataset": classify.dataset,
+        "segment": segment.segment,
+        "map": map.map_drives,
+        "localise": localise.localise,
+        "bench": bench.bench,
+        "doctor": doctor.doctor,
+    },
+    evaluate.app: {
+        "v2x": v2x.evaluate_v2x,
+        "segmentation": segment.evaluate_segmentation,
+        "semantic-map": map.semantic_map,
+        "semantic-localisation": localise.semantic_localisation,
+        "lane-localisation": lane_localisation.lane_localisation,
+        "prediction": prediction.evaluate_prediction,
+    },
+    train.app: {"segmenter": segment.train_segmenter, "predictor": prediction.train_predictor},
+}
+for group, commands in _COMMANDS.items():
+    for name, command in commands.items():
+        group.command(name)(command)
 app.command(context_settings=ros.SETTINGS)(ros.ros)
-evaluate.app.command("v2x")(v2x.evaluate_v2x)
-evaluate.app.command("semantic-localisation")(localise.semantic_localisation)
-app.command("map")(map.map_drives)
-evaluate.app.command("semantic-map")(map.semantic_map)
-evaluate.app.command("segmentation")(segment.evaluate_segmentation)
-train.app.command("segmenter")(segment.train_segmenter)
-evaluate.app.command("lane-localisation")(lane_localisation.lane_localisation)
 app.add_typer(lanes.app, name="lanes")
-evaluate.app.command("prediction")(prediction.evaluate_prediction)
-train.app.command("predictor")(prediction.train_predictor)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor
 
 from gridfuse_codegen.errors import GridfuseError
@@ -60,7 +59,8 @@ def train(
     held_crops = crops_of(held_pictured) if pictured else ()  # now, so that a broken picture stops us early
     network, said = Classifier(Abstainer(), Abstainer()), {}
     if pictured:
-        weights, report = recipe.backbone or _download_backbone(), _titled("crops", progress)
+        weights = recipe.backbone or convnext.download(BACKBONE, BACKBONE_REVISION)
+        report = _titled("crops", progress)
         network.crop_branch = average(
             [
                 train_crops(pictured, convnext.load(weights), recipe.epochs, seed_everything(recipe.seed + run), report)
@@ -101,15 +101,6 @@ def _check_enough(training: Sequence[Sample], parts: Mapping[str, tuple[Sequence
             raise GridfuseError(
                 f"no {kind} are left to validate on: a class needs two tracks or drives with them, or give --validation"
             )
-
-
-def _download_backbone() -> Path:
-    try:
-        return Path(hf_hub_download(BACKBONE, "model.safetensors", revision=BACKBONE_REVISION))
-    except (OSError, ValueError) as error:
-        raise GridfuseError(
-            f"cannot download {BACKBONE} from Hugging Face ({error}); give its model.safetensors with --backbone"
-        ) from None
 
 
 def _titled(title: str, progress: Progress) -> Callable[[str], None]:
