@@ -121,7 +121,7 @@ class LaneLocaliser:
     def _guess_by_edges(self, sighting: Sighting) -> None:
         """Bridges the gap before the first dash shows. Parked cars make edges too, so a guess is not carried on."""
         parent = self._best
-        if parent.across < _HALF_LANE or self._seconds > _GUESSING_S:
+        if self._seconds > _GUESSING_S or parent.across < _HALF_LANE or any(e.across < _VAGUE for e in self._all):
             return
         samples = self._lines_ahead(parent).samples
         for offset, lane in lanes_beside(self._nearby, parent.on_map, parent.turn, min(3 * parent.across, 16)):
