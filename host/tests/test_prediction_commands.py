@@ -167,3 +167,26 @@ def test_a_model_is_trained_without_the_validation_folder(scenarios, tmp_path, c
     assert "error after 3 s" in (tmp_path / "own.md").read_text()
     evaluate_prediction(scenarios, as_json=True, model=tmp_path / "own.onnx")
     assert json.loads(capsys.readouterr().out)["fde_ratio"] < 0.7
+
+
+def test_an_argoverse_log_is_read_as_a_spreadsheet_saves_it(tmp_path):
+    segment = {"id": 1, "successors": [], "predecessors": [], "lane_type": "VEHICLE", "is_intersection": False}
+    for side, y in (("left", 2), ("right", -2)):
+        segment[f"{side}_lane_boundary"] = [{"x": x, "y": y} for x in (0, 50)]
+        segment |= {f"{side}_lane_mark_type": "NONE", f"{side}_neighbor_id": None}
+    (tmp_path / "map.json").write_text(json.dumps({"lane_segments": {"1": segment}}))
+    rows = [
+        "Track_id;Category;t;x;y;length",
+        "4;BUS;0;1;0;9",
+        "4;BUS;0.1;2;0;9",
+        " ",
+        "4;BUS;0.5;6;0;9",
+        "5;DOG;0;3;3;1",
+    ]
+    (tmp_path / "tracks.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
+    (log,) = read_recordings(tmp_path)
+    assert (log.ids, log.is_vehicle.tolist()) == (["4", "5"], [True, False])
+    assert np.nan_to_num(log.places[0]) == pytest.approx([1, 2, 0, 0, 0, 6])
+    (tmp_path / "tracks.csv").write_text("\n".join([*rows, "Total;;0.6;12;3;28"]))
+    with pytest.raises(GridfuseError, match="line 7: '' is not a category"):
+        list(read_recordings(tmp_path))

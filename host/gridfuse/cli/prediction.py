@@ -35,10 +35,12 @@ Recordings = Annotated[
 ]
 
 
-def lanes_of(lane_map: str | None, start: str | None, origin: str | None, model: Path | None) -> "Lanes | None":
+def lanes_of(
+    lane_map: str | None, start: str | None, origin: str | None, model: Path | None, overrides: Path | None = None
+) -> "Lanes | None":
     if lane_map is None:
-        if start or origin or model:
-            raise GridfuseError("--lanes-start, --lanes-origin and --predictor need a map: add --lanes MAP")
+        if start or origin or model or overrides:
+            raise GridfuseError("--predictor and the --lanes-* options need a map: add --lanes MAP")
         return None
     from ..lanes.prediction.placement import Lanes
 
@@ -49,6 +51,7 @@ def lanes_of(lane_map: str | None, start: str | None, origin: str | None, model:
         (pose[0], pose[1], math.radians(pose[2])) if pose else None,
         (degrees[0], degrees[1]) if degrees else None,
         model,
+        overrides,
     )
 
 
@@ -111,7 +114,7 @@ def train_predictor(
             f"training needs PyTorch and ONNX ({error}); install the extra with: pip install 'gridfuse[train]'"
         ) from None
 
-    terms = verbatim(f"trained on {data}") + "\n\nThe weights carry the terms of this data."
+    terms = f"The weights carry the terms of this data:\n\n{verbatim(str(data))}"
     with drafted(out, overwrite) as draft:
         scores = train(data, split, steps or STEPS, seed, draft, terms, partial(typer.echo, err=True))
     typer.echo(f"{scores}\n\nwrote {out} and {card_of(out)}")

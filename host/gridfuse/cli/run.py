@@ -10,6 +10,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from . import options
 from .classify import Model
+from .lanes import Overrides
 from .prediction import LaneMapName, LanesOrigin, LanesStart, PredictorModel, lanes_of
 from .radio import Gps, Listen, Send, rig_with_radio
 from .report import run_and_report
@@ -74,6 +75,7 @@ def run(
     lanes: LaneMapName = None,
     lanes_start: LanesStart = None,
     lanes_origin: LanesOrigin = None,
+    lanes_overrides: Overrides = None,
     predictor: PredictorModel = None,
     overwrite: options.Overwrite = False,
     inputs: Annotated[
@@ -109,7 +111,7 @@ def run(
     motion = Poses(poses, poses_frame, poses_offset, dbc, speed_signal or (), yaw_signal)
     job = partial(pipeline.run, recording, out, rig=chosen, poses=motion)
     job = partial(job, topics=topic or (), inputs=inputs, classes=classes, model=model)
-    job = partial(job, lanes=lanes_of(lanes, lanes_start, lanes_origin, predictor))
+    job = partial(job, lanes=lanes_of(lanes, lanes_start, lanes_origin, predictor, lanes_overrides))
     if port := foxglove_port or (8765 if foxglove else None):
         typer.echo(f"In Foxglove, open a connection to ws://127.0.0.1:{port}", err=True)
     job = partial(job, foxglove=port, speed=speed)

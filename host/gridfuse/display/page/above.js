@@ -36,6 +36,7 @@ export function drawAbove(frame, cells, { zoom, worldStill }) {
   }
   drawRings(paper, middle, scale);
 
+  if (frame.objects.some((thing) => thing.chances.length)) document.getElementById("dots").hidden = false;
   const tags = [];
   for (const thing of frame.objects) {
     const colour = colourOf(thing), along = thing.length / 2 + 3 / scale, across = thing.width / 2 + 3 / scale;

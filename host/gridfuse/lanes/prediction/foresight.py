@@ -34,7 +34,7 @@ class Foresight:
     """`recorded` is the origin of a world that a GPS gave."""
 
     def __init__(self, rig: Rig, lanes: Lanes, recorded: Degrees | None = None) -> None:
-        self._map = lanes.map if isinstance(lanes.map, LaneMap) else open_lane_map(str(lanes.map))
+        self._map = lanes.map if isinstance(lanes.map, LaneMap) else open_lane_map(str(lanes.map), lanes.overrides)
         check(lanes, self._map)
         self._predictor = Predictor(Path(lanes.model) if lanes.model else None)
         self._lanes, self._recorded, self._footprint = lanes, recorded, swept_footprint(rig)

@@ -33,6 +33,8 @@ class Lanes:
     origin: Degrees | None = None
     """The latitude and longitude from which the world's x is east and its y north."""
     model: str | os.PathLike[str] | None = None
+    overrides: Path | None = None
+    """Corrections to an OpenStreetMap file."""
 
 
 @dataclass(frozen=True)

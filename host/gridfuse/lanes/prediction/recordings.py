@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -156,10 +157,16 @@ def _argoverse(lanes: bytes, table: bytes, name: str) -> Recording:
     tracks: dict[str, _Track] = {}
     with reading(f"{name}/tracks.csv"):
         text = table.decode("utf-8-sig").lstrip()
-    rows = csv.DictReader(io.StringIO(text, None), delimiter=max(",;\t", key=text.partition("\n")[0].count))
+    rows = csv.DictReader(io.StringIO(text, None), restval="", delimiter=max(",;\t", key=text.partition("\n")[0].count))
     rows.fieldnames = [field.strip().lower() for field in rows.fieldnames or ()]
-    for row in (row for row in rows if any(row.values())):
+    if missing := [
+        column for column in ("track_id", "category", "t", "x", "y", "length") if column not in rows.fieldnames
+    ]:
+        raise GridfuseError(f"{name}/tracks.csv: the first row must name the columns, but lacks {', '.join(missing)}")
+    for row in (row for row in rows if "".join(map(str, row.values())).strip()):
         with reading(f"{name}/tracks.csv, line {rows.line_num}"):
+            if not re.fullmatch(r"\s*[A-Za-z_]+\s*", row["category"]):
+                raise ValueError(f"{row['category']!r} is not a category, such as REGULAR_VEHICLE")
             track = tracks.setdefault(row["track_id"], _Track(row["category"], float(row["length"]), []))
             track.states.append((float(row["t"]), float(row["x"]), float(row["y"])))
     return _recording(name, "argoverse2", read_argoverse(lanes, f"{name}/map.json"), tracks)

@@ -46,5 +46,6 @@ def train(data: Path, split: str | None, steps: int, seed: int, model: Path, ter
     )
     recipe += f"roughened as by a tracker.\n{steps:,} batches of {BATCH}; seed {seed}."
     sections = {"Purpose": _PURPOSE, "Data and terms": terms, "Training": recipe}
-    write_card(model, "Lane-sequence predictor", sections | {"Validation": verbatim(scores), "Limits": _LIMITS})
+    sections |= {"Validation": f"As `gridfuse eval prediction` scores it:\n\n{verbatim(scores)}", "Limits": _LIMITS}
+    write_card(model, "Lane-sequence predictor", sections)
     return scores
