@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from boards.tests.drawn_rigs import drawn_frames, drawn_rig
 from gridfuse import GridfuseError, Rig
+from gridfuse.edge_data import EdgeCloud
 from gridfuse.links import open_link
 from gridfuse.presets import load_preset
 from gridfuse.targets.micropython import find_interpreter
@@ -20,7 +23,7 @@ from gridfuse_codegen.emit import generate
 from hil_tests.devices import assert_healthy, need
 from hil_tests.scenes import encoded, room_frames
 from tools.instructions.harts import count
-from tools.instructions.real_frames import RECORDINGS, planar_scans
+from tools.instructions.real_frames import RECORDINGS
 
 BOARDS = ("hls", "rv32-manycore", "micropython")
 SCANNER = {"name": "front", "position": [0, 0, 0.3], "layers": 1, "beams": 460, "range": [0.1, 12]}
@@ -48,6 +51,7 @@ def assert_same_as_local(rig, frames):
             for result, (index, ignored) in zip(link.exchange(frames), expected, strict=True):
                 assert np.array_equal(result.index, index) and result.ignored == ignored, name
             assert_healthy(link.health())
+    return expected[-1][0]
 
 
 def test_a_simulated_room_on_an_oblong_grid():
@@ -59,8 +63,40 @@ def test_real_recordings(recording, lidar_data):
     assert_same_as_local(*recording(lidar_data, 3))
 
 
-def test_the_busiest_of_8_harts_does_a_sixth_of_a_real_scan(lidar_data):
-    rig, frames = planar_scans(lidar_data, 3, 110)
+@pytest.mark.parametrize(("seed", "cell"), [(1, np.int8), (4, np.int16)])
+def test_more_than_4_layers_in_cells_of_either_width(seed, cell):
+    rig = drawn_rig(seed)
+    assert max(sensor.layers for sensor in rig.sensors) > 4
+    assert assert_same_as_local(rig, list(drawn_frames(rig, seed, 12))).dtype == cell
+
+
+def grid_or_refusal(link, frame):
+    try:
+        return [result.index.tobytes() for result in link.exchange([frame])]
+    except GridfuseError as error:
+        assert "refused" in str(error)
+        return "refused"
+
+
+@pytest.mark.parametrize("harts", [2, 3, 8])
+def test_harts_judge_a_damaged_cloud_as_local_does(harts):
+    rig, rng, refused = drawn_rig(4), np.random.default_rng(harts), set()
+    frame = next(frame for frame in drawn_frames(rig, 4, 4) if isinstance(frame.readings[-1], EdgeCloud))
+    with closing(open_link("local", rig)) as local, closing(open_link("emu:rv32-manycore", rig, harts)) as link:
+        *others, cloud = local.prepare(frame).readings
+        for _ in range(30):
+            content = cloud.content[: len(cloud.content) if rng.random() < 0.8 else rng.integers(1, 300)].copy()
+            content[rng.integers(len(content))] ^= 1 << rng.integers(8)
+            damaged = replace(frame, readings=(*others, replace(cloud, content=content)))
+            expected = grid_or_refusal(local, damaged)
+            assert grid_or_refusal(link, damaged) == expected
+            refused.add(expected == "refused")
+    assert refused == {False, True}
+
+
+@pytest.mark.parametrize("recording", RECORDINGS.values())
+def test_the_busiest_of_8_harts_does_a_sixth_of_the_work(recording, lidar_data):
+    rig, frames = recording(lidar_data, 3)
     assert count(rig, frames, 1).sum() >= 6 * count(rig, frames, 8).max(axis=1).sum() > 0
 
 

@@ -19,7 +19,7 @@ _STACK_BYTES = 8192
 _MEMORY_FUNCTIONS = "gf_runtime_memory.c"
 _ARGUMENTS = (
     *(*compiler.FIRMWARE_FLAGS, *compiler.REQUIRED_FLAGS, *compiler.FIRMWARE_LINK_FLAGS, "-T", sources.LINKER_SCRIPT),
-    *("gf_virt.c", "gf_harts.c", "gf_tasks.c", "gf_sweep.c", "gf_tables.c", _MEMORY_FUNCTIONS, *sources.PROTOCOL),
+    *("gf_virt.c", "gf_harts.c", "gf_tasks.c", "gf_tables.c", _MEMORY_FUNCTIONS, *sources.PROTOCOL),
 )
 
 

@@ -6,36 +6,77 @@
 
 #define GROUP_BINS (GF_BINS / 32)
 #define GROUPS (GF_TURN_BINS / GROUP_BINS)
-#define SAMPLE_BINS 1
-
-typedef struct {
-    uint32_t of_group[GROUPS];
-} arc_costs;
+#define QUADRANT_GROUPS (GROUPS / 4)
 
 typedef struct {
     int32_t first, end;
 } arc;
 
+typedef struct {
+    uint32_t costs[GROUPS]; /* 0 for a group that is known to have no steps */
+    uint16_t rings[GROUPS];
+    arc used[4];                      /* the bins of each quadrant, less such groups at its sides */
+    int32_t cuts[GF_MAX_THREADS + 1]; /* where each hart's arc starts */
+} arc_plan;
+
 /* Roughly the instructions for a group of bins whose free space reaches the ring `farthest`, in `steps` steps. */
-GF_INLINE void weigh_group(arc_costs *costs, const gf_reading *reading, uint32_t group, int32_t farthest,
-                           int32_t steps) {
-    const int32_t rings = farthest ? gf_min(farthest, view_of(reading, NULL, (int32_t)group / (GROUPS / 4)).rings) : 0;
-    const int32_t cells = rings * rings / (GROUPS / 4);
-    costs->of_group[group] = (uint32_t)(8 * GROUP_BINS + 25 * steps + 7 * cells + 20 * rings);
+GF_INLINE void weigh_group(arc_plan *plan, const gf_reading *reading, uint32_t group, int32_t farthest, int32_t steps) {
+    const int32_t rings = gf_min(farthest, view_of(reading, NULL, (int32_t)group / QUADRANT_GROUPS).rings);
+    const int32_t cells = rings * rings / QUADRANT_GROUPS;
+    plan->costs[group] = (uint32_t)(8 * GROUP_BINS + 25 * steps + 7 * cells + 16 * rings);
+    plan->rings[group] = (uint16_t)rings;
 }
 
-GF_INLINE arc arc_of(const arc_costs *costs, uint32_t hart, uint32_t harts) {
-    int32_t limits[2] = {0, GF_TURN_BINS};
-    uint32_t total = 0, before = 0, group = 0;
-    if (harts == 1) return (arc){0, GF_TURN_BINS};
-    GF_UNROLLED
-    for (int32_t each = 0; each < GROUPS; each++) total += costs->of_group[each];
-    for (uint32_t side = !hart; side < 2 && hart + side < harts; side++) {
-        const uint32_t wanted = total / harts * (hart + side);
-        while (before + costs->of_group[group] <= wanted) before += costs->of_group[group++];
-        limits[side] = (int32_t)(group * GROUP_BINS + (wanted - before) * GROUP_BINS / costs->of_group[group]);
+/* An arc that goes on in another quadrant pays for its rings again. Returns what that adds on this side. */
+GF_INLINE uint32_t charge_crossing(arc_plan *plan, int32_t group, int32_t inner) {
+    const uint32_t more = 40 * gf_umax(plan->rings[group], plan->costs[inner] ? plan->rings[inner] : 0);
+    plan->costs[group] += more;
+    return more;
+}
+
+/* Finds the used bins, and returns the cost of them all. */
+GF_INLINE uint32_t survey(arc_plan *plan) {
+    uint32_t total = 0;
+    for (int32_t quadrant = 0, latest = -1; quadrant < 4; quadrant++) {
+        int32_t first = quadrant * QUADRANT_GROUPS, last = first + QUADRANT_GROUPS - 1;
+        uint32_t sum = 0;
+        GF_UNROLLED
+        for (int32_t each = 0; each < QUADRANT_GROUPS; each++) sum += plan->costs[first + each];
+        plan->used[quadrant] = (arc){0, 0};
+        if (!sum) continue;
+        while (!plan->costs[first]) first++;
+        while (!plan->costs[last]) last--;
+        plan->used[quadrant] = (arc){first * GROUP_BINS, (last + 1) * GROUP_BINS};
+        if (latest >= 0) {
+            total += charge_crossing(plan, latest, gf_max(latest - 1, 0));
+            total += charge_crossing(plan, first, gf_min(first + 1, last));
+        }
+        total += sum;
+        latest = last;
     }
-    return (arc){limits[0], limits[1]};
+    return total;
+}
+
+/* A lone hart takes the whole turn, and needs no costs. */
+static void cut_arcs(arc_plan *plan, uint32_t harts) {
+    for (int quadrant = 0; quadrant < 4; quadrant++)
+        plan->used[quadrant] = (arc){quadrant * GF_BINS, (quadrant + 1) * GF_BINS};
+    const uint32_t total = harts > 1 ? survey(plan) : 0;
+    plan->cuts[0] = 0;
+    for (uint32_t hart = 1, before = 0, group = 0; hart <= harts; hart++) {
+        const uint32_t wanted = total / harts * hart;
+        plan->cuts[hart] = GF_TURN_BINS;
+        if (!total || hart == harts) continue;
+        while (before + plan->costs[group] <= wanted) before += plan->costs[group++];
+        plan->cuts[hart] = (int32_t)(group * GROUP_BINS + (wanted - before) * GROUP_BINS / plan->costs[group]);
+    }
+}
+
+/* A hart's bins in a quadrant, counted from its corner. There are none unless first < end. */
+GF_INLINE arc arc_of(const arc_plan *plan, uint32_t hart, int32_t quadrant) {
+    const arc used = plan->used[quadrant];
+    const int32_t corner = quadrant * GF_BINS;
+    return (arc){gf_max(plan->cuts[hart], used.first) - corner, gf_min(plan->cuts[hart + 1], used.end) - corner};
 }
 
 #endif
