@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .classification.classifier import Classifier
     from .pipeline import run
     from .readings import Frame, Image, Scan
-    from .results import Alert, FilteredGrid, Grid, Risk, Scene, TrackedObject
+    from .results import Alert, FilteredGrid, Grid, Prediction, Risk, Scene, TrackedObject
     from .sources.motion import Poses
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "GridfuseError",
     "Image",
     "Poses",
+    "Prediction",
     "Rig",
     "Risk",
     "Scan",
@@ -46,7 +47,7 @@ _HOMES = {
     "gridfuse.readings": ("Frame", "Image", "Scan"),
     "gridfuse.classification": ("CLASSES",),
     "gridfuse.classification.classifier": ("Classifier",),
-    "gridfuse.results": ("Alert", "FilteredGrid", "Grid", "Risk", "Scene", "TrackedObject"),
+    "gridfuse.results": ("Alert", "FilteredGrid", "Grid", "Prediction", "Risk", "Scene", "TrackedObject"),
     "gridfuse.sources.motion": ("Poses",),
 }
 
