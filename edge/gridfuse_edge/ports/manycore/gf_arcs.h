@@ -23,13 +23,13 @@ typedef struct {
 GF_INLINE void weigh_group(arc_plan *plan, const gf_reading *reading, uint32_t group, int32_t farthest, int32_t steps) {
     const int32_t rings = gf_min(farthest, view_of(reading, NULL, (int32_t)group / QUADRANT_GROUPS).rings);
     const int32_t cells = rings * rings / QUADRANT_GROUPS;
-    plan->costs[group] = (uint32_t)(8 * GROUP_BINS + 25 * steps + 7 * cells + 16 * rings);
+    plan->costs[group] = (uint32_t)(8 * GROUP_BINS + 25 * steps + 7 * cells + 8 * rings);
     plan->rings[group] = (uint16_t)rings;
 }
 
 /* An arc that goes on in another quadrant pays for its rings again. Returns what that adds on this side. */
 GF_INLINE uint32_t charge_crossing(arc_plan *plan, int32_t group, int32_t inner) {
-    const uint32_t more = 40 * gf_umax(plan->rings[group], plan->costs[inner] ? plan->rings[inner] : 0);
+    const uint32_t more = 48 * gf_umax(plan->rings[group], plan->rings[inner]);
     plan->costs[group] += more;
     return more;
 }
@@ -77,6 +77,20 @@ GF_INLINE arc arc_of(const arc_plan *plan, uint32_t hart, int32_t quadrant) {
     const arc used = plan->used[quadrant];
     const int32_t corner = quadrant * GF_BINS;
     return (arc){gf_max(plan->cuts[hart], used.first) - corner, gf_min(plan->cuts[hart + 1], used.end) - corner};
+}
+
+/* A sweep passes every cell between two bins that reach far. Returns the end of `own`, or the first bin after a dip
+ * whose cells would cost more than starting the rings again. */
+GF_INLINE int32_t end_of_dip(const arc_plan *plan, int32_t quadrant, arc own) {
+    const uint16_t *rings = &plan->rings[quadrant * QUADRANT_GROUPS];
+    for (int32_t group = own.first / GROUP_BINS, peak = 0; group * GROUP_BINS < own.end; group++) {
+        const int32_t rim = gf_min(peak, rings[group]);
+        int32_t cells = 0;
+        for (int32_t k = group - 1; rim && rings[k] < rim; k--) cells += rim * rim - rings[k] * rings[k];
+        if (7 * cells / QUADRANT_GROUPS > 60 * rim + 600) return group * GROUP_BINS;
+        peak = gf_max(peak, rings[group]);
+    }
+    return own.end;
 }
 
 #endif

@@ -114,7 +114,7 @@ GF_INLINE int has_ends(const gf_marks *marks, int bins) {
 GF_INLINE void weigh_ends(arc_plan *plan, const gf_reading *reading, uint32_t group) {
     const gf_marks *marks = &reading->fuser->scan.marks[group * GROUP_BINS];
     int32_t farthest = 0, steps = 0;
-    plan->costs[group] = 0;
+    plan->costs[group] = plan->rings[group] = 0;
     if (!has_ends(marks, GROUP_BINS)) return;
     GF_UNROLLED
     for (int bin = 0; bin < GROUP_BINS; bin += 2) {
@@ -142,11 +142,13 @@ static void sweep_marks(void *argument, uint32_t hart) {
     const frame_job *job = argument;
     gf_sweep *sweep = &job->reading.fuser->sweeps[hart];
     for (int32_t quadrant = 0; quadrant < 4; quadrant++) {
-        const arc own = arc_of(&job->arcs, hart, quadrant);
-        if (own.first >= own.end) continue;
-        gf_clear_steps(sweep);
-        gf_scan_steps(&job->reading, hart, quadrant, own.first, own.end);
-        sweep_arc(&job->reading, sweep, quadrant);
+        for (arc own = arc_of(&job->arcs, hart, quadrant); own.first < own.end;) {
+            const int32_t end = job->harts > 1 ? end_of_dip(&job->arcs, quadrant, own) : own.end;
+            gf_clear_steps(sweep);
+            gf_scan_steps(&job->reading, hart, quadrant, own.first, end);
+            sweep_arc(&job->reading, sweep, quadrant);
+            own.first = end;
+        }
     }
 }
 
