@@ -30,7 +30,7 @@ bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/localisation.py
 	$(BIN)/python -m tools.benchmarks.lane_map
 	$(BIN)/python -m tools.benchmarks.ridges
-	$(BIN)/python -m tools.benchmarks.semantic_map
+	$(BIN)/python tools/benchmarks/prediction.py
 	$(BIN)/python -m tools.instructions.viper
 
 soak: $(INSTALLED)
