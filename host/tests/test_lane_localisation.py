@@ -6,6 +6,7 @@ import math
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from gridfuse.lanes.localisation.hypothesis import Accuracy
 from gridfuse.lanes.localisation.localiser import LaneLocaliser
 from gridfuse.lanes.localisation.ridges import find_ridges
 from gridfuse.lanes.localisation.top_view import COLUMNS, ROWS, TopView
+from gridfuse.lanes.server import LaneServer
 from gridfuse_codegen.camera import Camera
 from host.tests.test_cli import cli  # noqa: F401
 
@@ -216,6 +218,10 @@ def test_pictures_and_a_gps_log_are_localised(cli, motorway, dashcam, tmp_path):
         assert last["lane"] == truth.lane.id and last["lateral_sigma"] < 1 and len(last["covariance"]) == 3
         assert last["latitude"] == pytest.approx(49.0003, abs=5e-4)
     assert len((tmp_path / "out/trajectory.txt").read_text().splitlines()) == 1 + len(dashcam)
+    with closing(LaneServer(open_lane_map(motorway), port=0)) as server:
+        cli(*command, *motion, "--map", server.url)
+    served = json.loads((tmp_path / "out/status.jsonl").read_text().splitlines()[-1])
+    assert served["lane"] == last["lane"] and served["offset"] == pytest.approx(last["offset"], abs=0.02)
     assert "needs GPS" in cli(*command, "--poses", "odometry.txt", status=1)
     assert "--particles is not for lane maps" in cli(*command, "--particles", 9, status=1)
     assert "GPS's error is 0" in cli(*command, "--poses", "gps.nmea", "--gps-error", 0, status=1)
