@@ -3,3 +3,8 @@
 
 class GridfuseError(ValueError):
     """Bad input or a failed step. The message names the file, the place and the cause."""
+
+
+def missing_extra(needs: str, extra: str, otherwise: str = "") -> GridfuseError:
+    """`needs` is as in "training needs PyTorch"."""
+    return GridfuseError(f"{needs}; install the extra with: pip install 'gridfuse[{extra}]'{otherwise}")

@@ -14,6 +14,7 @@ from gridfuse_codegen.errors import GridfuseError
 from .finished_run import FinishedRun
 from .sinks.animation import Artist
 from .sinks.films import Gif, Mp4
+from .sinks.whole_file import refuse_existing
 
 FILMS = {".gif": Gif, ".mp4": Mp4}
 MAX_CAPTION = 60
@@ -39,8 +40,7 @@ def render(
         raise GridfuseError(f"{out}: the name must end in .png, .gif or .mp4")
     if not 0.01 <= speed < math.inf:
         raise GridfuseError(f"the speed must be 0.01 or more, not {speed}")
-    if out.is_dir() or (os.path.lexists(out) and not overwrite):
-        raise GridfuseError(f"{out}: already exists; choose another --out" + ", or add --overwrite" * out.is_file())
+    refuse_existing(out, overwrite)
     finished = FinishedRun(Path(run))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

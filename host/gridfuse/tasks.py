@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import filelock
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
@@ -72,7 +72,7 @@ def running_in(
     if not 1 <= workers <= MAX_WORKERS:
         raise GridfuseError(f"--workers must be from 1 to {MAX_WORKERS}, not {workers}")
     if not (find_spec("dask") and find_spec("distributed")):
-        raise GridfuseError("this needs Dask: pip install 'gridfuse[scale]'")
+        raise missing_extra("this needs Dask", "scale")
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)

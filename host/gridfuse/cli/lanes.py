@@ -8,6 +8,7 @@ import typer
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ..sinks.whole_file import refuse_existing
 from .view import HOST
 
 if TYPE_CHECKING:
@@ -61,7 +62,6 @@ def show(
     """Count a map's lanes and markings, and draw or export them."""
     import io
     import json
-    import os
 
     from ..lanes import open_lane_map
     from ..lanes.geojson import to_geojson
@@ -70,8 +70,8 @@ def show(
 
     if out and out.suffix.lower() not in (".png", ".geojson"):
         raise GridfuseError(f"--out {out}: name a .png or a .geojson file")
-    if out and (out.is_dir() or (os.path.lexists(out) and not overwrite)):
-        raise GridfuseError(f"{out}: already exists; choose another --out" + ", or add --overwrite" * out.is_file())
+    if out:
+        refuse_existing(out, overwrite)
     lane_map = open_lane_map(source, overrides)
     west, south, east, north = lane_map.bounds
     bounds = west - 5, south - 5, east + 5, north + 5

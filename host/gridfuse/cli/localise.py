@@ -11,7 +11,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
-from .report import _progress_bar
+from .report import progress_bar
 
 _STRETCHES_SHOWN = 5
 _MEANINGS = {"searching": "not found yet", "uncertain": "too unsure to give a pose", "lost": "LOST"}
@@ -81,7 +81,7 @@ def localise(
     """Find a recording's trajectory in a map."""
     from ..localisation import job
 
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         report = job.localise(
             recording,
             map,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 
 from . import options
 
@@ -110,9 +110,7 @@ def train_predictor(
     try:
         from ..training.predictor.recipe import STEPS, train
     except ImportError as error:
-        raise GridfuseError(
-            f"training needs PyTorch and ONNX ({error}); install the extra with: pip install 'gridfuse[train]'"
-        ) from None
+        raise missing_extra(f"training needs PyTorch and ONNX ({error})", "train") from None
 
     terms = f"The weights carry the terms of this data:\n\n{verbatim(str(data))}"
     with drafted(out, overwrite) as draft:

@@ -21,7 +21,7 @@ def run_and_report(job: Callable[..., Summary], out: Path) -> None:
 
     keep_freed_memory()  # it tunes the whole process, so the library leaves it alone
     try:
-        with _progress_bar() as progress:
+        with progress_bar() as progress:
             summary = job(progress=progress)
     except Interrupted as stop:
         _print_summary(stop.summary, out)
@@ -30,7 +30,7 @@ def run_and_report(job: Callable[..., Summary], out: Path) -> None:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
+def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import missing_extra
 
 from . import options
 
@@ -48,9 +48,7 @@ def classifier(
     try:
         from ..training.classifier.recipe import Recipe, train
     except ImportError as error:
-        raise GridfuseError(
-            f"training needs PyTorch and ONNX ({error}); install the extra with: pip install 'gridfuse[train]'"
-        ) from None
+        raise missing_extra(f"training needs PyTorch and ONNX ({error})", "train") from None
 
     progress = partial(typer.echo, err=True)
     notes: list[str] = []

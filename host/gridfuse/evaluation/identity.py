@@ -9,7 +9,7 @@ from types import ModuleType
 
 import numpy as np
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import missing_extra
 
 from .labels import PARKED_SPEED, Comparison, LabelledFrame, Report, comparisons
 from .measures import ratio
@@ -21,9 +21,7 @@ def load_motmetrics() -> ModuleType:
     try:
         import motmetrics
     except ImportError as error:
-        raise GridfuseError(
-            f"MOTA and IDF1 need motmetrics ({error}); install the extra with: pip install 'gridfuse[eval]'"
-        ) from None
+        raise missing_extra(f"MOTA and IDF1 need motmetrics ({error})", "eval") from None
     library: ModuleType = motmetrics
     return library
 

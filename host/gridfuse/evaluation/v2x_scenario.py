@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pynmea2
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import missing_extra
 from gridfuse_codegen.rig import Rig
 
 from ..presets import load_preset
@@ -108,9 +108,7 @@ class Street:
         try:
             from pyproj import Geod
         except ImportError as error:
-            raise GridfuseError(
-                f"eval v2x needs pyproj ({error}); install the extra with: pip install 'gridfuse[v2x]'"
-            ) from None
+            raise missing_extra(f"eval v2x needs pyproj ({error})", "v2x") from None
         outward = self.street_bearing_deg - math.degrees(cmath.phase(point))
         longitude, latitude, back = Geod(ellps="WGS84").fwd(*_CROSSING[::-1], outward, abs(point))
         return (latitude, longitude), (back + 180 + math.degrees(cmath.phase(point) - yaw)) % 360

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 from gridfuse_codegen.firmware.image import read_elf, read_image
 
 from .verify import verify
@@ -14,10 +14,7 @@ def choose_probe(wanted: str | None) -> Any:
     try:
         from pyocd.core.helpers import ConnectHelper
     except ImportError as error:
-        raise GridfuseError(
-            f"a debug probe needs pyOCD ({error}); install the extra with: pip install 'gridfuse[flash]', "
-            "or give --gdb HOST:PORT"
-        ) from None
+        raise missing_extra(f"a debug probe needs pyOCD ({error})", "flash", ", or give --gdb HOST:PORT") from None
     probes = ConnectHelper.get_all_connected_probes(blocking=False, print_wait_message=False)
     matching = [probe for probe in probes if (wanted or "").lower() in probe.unique_id.lower()]
     if len(matching) == 1:

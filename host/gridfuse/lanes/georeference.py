@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 
 from .polylines import Points
 
@@ -20,9 +20,7 @@ def extra(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
-        raise GridfuseError(
-            f"this map needs {name} ({error}); install the extra with: pip install 'gridfuse[lanes]'"
-        ) from None
+        raise missing_extra(f"this map needs {name} ({error})", "lanes") from None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from gridfuse_codegen import can_frames, wire
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 from gridfuse_codegen.lines import CanLine
 from gridfuse_codegen.rig import Rig
 
@@ -21,7 +21,7 @@ try:
     import can
     import isotp
 except ImportError as missing:
-    raise GridfuseError(f"the CAN link needs {missing.name}: pip install 'gridfuse[can]'") from None
+    raise missing_extra(f"the CAN link needs {missing.name}", "can") from None
 
 for _library in ("can", "isotp"):  # they log what we raise or count
     logging.getLogger(_library).addHandler(logging.NullHandler())

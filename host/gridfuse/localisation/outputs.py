@@ -19,8 +19,8 @@ from ..ego_motion import heading_of
 from ..interrupts import StopRequest
 from ..readings import Pose
 from ..sinks import summary_json
-from ..sinks.ros_messages import _quaternion
 from ..sources.base import Source
+from ..sources.transforms import to_quaternion
 from .fixes import Fix, Method
 
 TRAJECTORY, STATUS = "trajectory.txt", "status.jsonl"
@@ -106,7 +106,7 @@ def record(
 
 
 def tum_line(seconds: float, pose: Pose) -> str:
-    position, quaternion = (f"{metres:.4f}" for metres in pose[:3, 3]), (f"{part:.8f}" for part in _quaternion(pose))
+    position, quaternion = (f"{metres:.4f}" for metres in pose[:3, 3]), (f"{part:.8f}" for part in to_quaternion(pose))
     return " ".join([f"{seconds:.6f}", *position, *quaternion]) + "\n"
 
 

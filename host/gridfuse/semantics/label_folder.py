@@ -12,6 +12,7 @@ from PIL import Image
 from gridfuse_codegen.errors import GridfuseError
 
 from ..readings import Pixels
+from ..sinks.whole_file import refuse_existing
 from . import classes as class_file
 from .classes import ClassSet
 from .crf import Labels
@@ -34,8 +35,7 @@ class LabelFolder:
             for file in self._files_of(picture.stem):
                 if file.resolve() in inputs:
                     raise GridfuseError(f"{file}: is one of the inputs, so it is never replaced; choose another --out")
-                if os.path.lexists(file) and not overwrite:
-                    raise GridfuseError(f"{file}: already exists; choose another --out, or add --overwrite")
+                refuse_existing(file, overwrite)
         listing = path / class_file.FILE
         if listing.exists() and not overwrite and ClassSet.load(listing) != classes:
             raise GridfuseError(f"{listing}: lists other classes; choose another --out, or add --overwrite")

@@ -9,8 +9,9 @@ import numpy as np
 from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.mount import TO_OPTICAL
 
+from ..sources.transforms import to_quaternion
 from . import ros_messages
-from .ros_messages import VEHICLE_FRAME, Stamp, _Cdr, _quaternion
+from .ros_messages import VEHICLE_FRAME, Cdr, Stamp
 
 CAMERA_FRAME = "camera_"
 CAMERA_INFO = "sensor_msgs/CameraInfo"
@@ -30,13 +31,13 @@ def definition(message_type: str) -> str:
 
 
 def optical_frames(stamp: Stamp, cameras: Sequence[Camera]) -> bytes:
-    message = _Cdr()
+    message = Cdr()
     message.words("I", len(cameras))
     for number, camera in enumerate(cameras):
         transform = camera.mount @ np.transpose(TO_OPTICAL)
         message.header(stamp, VEHICLE_FRAME)
         message.string(f"{CAMERA_FRAME}{number}")
-        message.doubles(*camera.position, *_quaternion(transform))
+        message.doubles(*camera.position, *to_quaternion(transform))
     return bytes(message)
 
 
@@ -44,7 +45,7 @@ def camera_info(stamp: Stamp, number: int, camera: Camera) -> bytes:
     (fx, fy), (cx, cy) = camera.focal, camera.centre
     pinhole = ("rational_polynomial", 8) if any(camera.coefficients[5:]) else ("plumb_bob", 5)
     model, count = ("equidistant", 4) if camera.lens == "fisheye" else pinhole
-    message = _Cdr()
+    message = Cdr()
     message.header(stamp, f"{CAMERA_FRAME}{number}")
     message.words("II", camera.size[1], camera.size[0])
     message.string(model)
@@ -56,7 +57,7 @@ def camera_info(stamp: Stamp, number: int, camera: Camera) -> bytes:
 
 
 def compressed_image(stamp: Stamp, number: int, kind: str, content: bytes) -> bytes:
-    message = _Cdr()
+    message = Cdr()
     message.header(stamp, f"{CAMERA_FRAME}{number}")
     message.string(kind)
     message.words("I", len(content))

@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 from gridfuse_codegen.rig import Rig
 
 from ..results import Scene
@@ -17,9 +17,7 @@ try:
     import foxglove
     from foxglove.websocket import Capability
 except ImportError as error:
-    raise GridfuseError(
-        f"--foxglove needs foxglove-sdk ({error}); install the extra with: pip install 'gridfuse[foxglove]'"
-    ) from None
+    raise missing_extra(f"--foxglove needs foxglove-sdk ({error})", "foxglove") from None
 
 HOST = "127.0.0.1"
 GOODBYE_SECONDS = 0.5

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..readings import Pose
 from ..results import Grid, Risk, TrackedObject
+from ..sources.transforms import to_quaternion
 from .colours import direction_colour
 
 WORLD_FRAME = "map"
@@ -78,7 +79,7 @@ def definition(message_type: str) -> str:
     return "".join(sections).replace("; ", "\n")
 
 
-class _Cdr(bytearray):
+class Cdr(bytearray):
     """Little-endian CDR. Values align to their size, counted from the end of the four-byte preamble."""
 
     def __init__(self) -> None:
@@ -102,7 +103,7 @@ class _Cdr(bytearray):
 
 def occupancy_grid(stamp: Stamp, grid: Grid, cells: bytes, world: str) -> bytes:
     height, width = grid.index.shape
-    message = _Cdr()
+    message = Cdr()
     message.header(stamp, world)
     message.words("iIfII", *stamp, grid.resolution, width, height)
     message.doubles(*grid.origin, 0, 0, 0, 0, 1)
@@ -128,7 +129,7 @@ def risk_diagnostics(stamp: Stamp, risk: Risk | None, world: str) -> bytes:
         values = {f"probability_{at:.2f}": p for at, p in zip(risk.horizons, risk.probability, strict=True)}
         values["time_to_collision"] = math.inf if risk.time_to_collision is None else risk.time_to_collision
         values["seen_for"] = risk.seen_for
-    message = _Cdr()
+    message = Cdr()
     message.header(stamp, world)
     message.words("IB", 1, risk.alert if risk else _STALE)
     for text in ("gridfuse: collision risk", risk.alert.name.lower() if risk else "not assessed", ""):
@@ -144,17 +145,17 @@ def vehicle_transform(stamp: Stamp, pose: Pose, mounts: Sequence[Pose], world: s
     """`mounts` are the sensors', by number."""
     links = [(world, VEHICLE_FRAME, pose)]
     links += [(VEHICLE_FRAME, f"{SENSOR_FRAME}{number}", mount) for number, mount in enumerate(mounts)]
-    message = _Cdr()
+    message = Cdr()
     message.words("I", len(links))
     for parent, child, transform in links:
         message.header(stamp, parent)
         message.string(child)
-        message.doubles(*transform[:3, 3].tolist(), *_quaternion(transform))
+        message.doubles(*transform[:3, 3].tolist(), *to_quaternion(transform))
     return bytes(message)
 
 
 def text(content: str) -> bytes:
-    message = _Cdr()
+    message = Cdr()
     message.string(content)
     return bytes(message)
 
@@ -166,7 +167,7 @@ def point_cloud(stamp: Stamp, sensor: int, points: NDArray[np.float32]) -> bytes
 
 def _cloud(stamp: Stamp, frame: str, kinds: dict[str, int], points: NDArray[np.generic]) -> bytes:
     """Each field has four bytes."""
-    message = _Cdr()
+    message = Cdr()
     message.header(stamp, frame)
     message.words("III", 1, len(points), len(kinds))
     for place, (name, kind) in enumerate(kinds.items()):
@@ -181,7 +182,7 @@ def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -
 
     A prediction is a line, whose text has the object's id, the manoeuvre, the probability and the lanes as JSON.
     """
-    message = _Cdr()
+    message = Cdr()
     message.words("I", 1 + sum(3 + bool(thing.probabilities) + len(thing.predictions) for thing in objects))
 
     def add(
@@ -226,17 +227,3 @@ def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -
             line, rgba = (0, 0, 0.1, 0, 0.1 + 0.3 * way.probability, 0, 0), (*rgb, 0.2 + 0.8 * way.probability)
             add("prediction", next(lines), _LINE_STRIP, line, rgba, label, [(thing.x, thing.y), *way.path])
     return bytes(message)
-
-
-def _quaternion(pose: Pose) -> list[float]:
-    """(x, y, z, w). Each row below is the quaternion times one of its parts; the longest is the most exact."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.asarray(pose)[:3, :3].tolist()
-    rows = (
-        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
-        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
-        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
-        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
-    )
-    longest = max(rows, key=lambda row: math.hypot(*row))
-    length = math.copysign(math.hypot(*longest), longest[3])
-    return [part / length for part in longest]

@@ -6,7 +6,15 @@ import os
 import uuid
 from pathlib import Path
 
+from gridfuse_codegen.errors import GridfuseError
+
 PARTIAL = ".partial"
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    """A folder is never replaced."""
+    if path.is_dir() or (os.path.lexists(path) and not overwrite):
+        raise GridfuseError(f"{path}: already exists; choose another --out" + ", or add --overwrite" * path.is_file())
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -35,6 +35,20 @@ def from_quaternion(position: Sequence[float], xyzw: Sequence[float]) -> Pose:
     )
 
 
+def to_quaternion(pose: Pose) -> list[float]:
+    """(x, y, z, w). Each row below is the quaternion times one of its parts; the longest is the most exact."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.asarray(pose)[:3, :3].tolist()
+    rows = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    longest = max(rows, key=lambda row: math.hypot(*row))
+    length = math.copysign(math.hypot(*longest), longest[3])
+    return [part / length for part in longest]
+
+
 def from_rpy(position: Sequence[float], roll: float = 0.0, pitch: float = 0.0, yaw: float = 0.0) -> Pose:
     """Roll about x, then pitch about y, then yaw about z, in radians."""
     (cr, sr), (cp, sp), (cy, sy) = ((math.cos(angle / 2), math.sin(angle / 2)) for angle in (roll, pitch, yaw))

@@ -1,7 +1,6 @@
 """A model's card: the Markdown file beside it that says what it learnt from, on what terms, and how well."""
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from pathlib import Path
 
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
+
+from ..sinks.whole_file import refuse_existing
 
 
 def card_of(model: Path) -> Path:
@@ -34,10 +35,7 @@ def drafted(model: Path, overwrite: bool, suffix: str = ".onnx") -> Iterator[Pat
     if model.suffix.lower() != suffix:
         raise GridfuseError(f"{model}: the name must end in {suffix}")
     for path in (model, card_of(model)):
-        if path.is_dir() or (os.path.lexists(path) and not overwrite):
-            raise GridfuseError(
-                f"{path}: already exists; choose another --out" + ", or add --overwrite" * path.is_file()
-            )
+        refuse_existing(path, overwrite)
     model.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=model.parent, prefix=".training-") as scratch:
         draft = Path(scratch, model.name)

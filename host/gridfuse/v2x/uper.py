@@ -12,7 +12,7 @@ from importlib.resources import files
 from itertools import count
 from typing import Any
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import missing_extra
 
 Spec = dict[str, Any]
 
@@ -22,9 +22,7 @@ def types() -> dict[str, Spec]:
     try:
         import asn1tools
     except ImportError as error:
-        raise GridfuseError(
-            f"V2X needs asn1tools ({error}); install the extra with: pip install 'gridfuse[v2x]'"
-        ) from None
+        raise missing_extra(f"V2X needs asn1tools ({error})", "v2x") from None
     parsed: dict[str, Spec] = asn1tools.parse_string((files(__package__) / "its.asn").read_text())["Its"]["types"]
     return parsed
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import missing_extra
 
 
 def opencv() -> Any:
@@ -15,8 +15,5 @@ def opencv() -> Any:
     try:
         import cv2
     except ImportError as error:
-        raise GridfuseError(
-            f"video files and live cameras need OpenCV ({error}); install the extra with: "
-            "pip install 'gridfuse[camera]'"
-        ) from None
+        raise missing_extra(f"video files and live cameras need OpenCV ({error})", "camera") from None
     return cv2

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.errors import GridfuseError, missing_extra
 
 from ...evaluation.segmentation import HELD_OUT_SPLITS, evaluate, scores_text
 from ...readings import Pixels
@@ -112,9 +112,8 @@ def _train_network(
         from .lessons import BATCH, teach
         from .network import SegmentationNetwork
     except ImportError as error:
-        raise GridfuseError(
-            f"training a network needs PyTorch and ONNX ({error}); install the extra with: "
-            "pip install 'gridfuse[train]', or add --boosted"
+        raise missing_extra(
+            f"training a network needs PyTorch and ONNX ({error})", "train", ", or add --boosted"
         ) from None
 
     torch.set_num_threads(recipe.threads)
