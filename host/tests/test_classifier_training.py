@@ -7,6 +7,9 @@ import sys
 import numpy as np
 import onnx
 import pytest
+
+pytest.importorskip("torch", reason="the train extra is not installed")
+
 import torch
 from PIL import Image
 from safetensors.torch import save_file

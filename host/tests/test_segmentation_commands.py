@@ -5,6 +5,9 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+
+pytest.importorskip("torch", reason="the train extra is not installed")
+
 import torch
 import typer
 from PIL import Image
