@@ -36,7 +36,7 @@ def classify(
 
     classifier, failed = Classifier(model=model, threads=threads), False
     classifier.network.evidence()  # a wrong model is not the fault of each picture
-    for name in chain.from_iterable(map(picture_files, images)):
+    for name in chain.from_iterable(map(named_pictures, images)):
         try:
             if os.path.isdir(name):
                 raise GridfuseError(f"{name}: is a folder with no pictures")
@@ -51,7 +51,7 @@ def classify(
         raise typer.Exit(1)
 
 
-def picture_files(name: str) -> list[str]:
+def named_pictures(name: str) -> list[str]:
     """The pictures under a folder, or of a pattern that no shell expanded; else the name itself."""
     from ..sources.cameras.pictures import SUFFIXES
 

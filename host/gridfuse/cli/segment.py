@@ -11,7 +11,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..semantics import SOLVERS
 from . import options
-from .classify import picture_files
+from .classify import named_pictures
 
 if TYPE_CHECKING:
     from ..semantics.segmenter import Segmenter
@@ -72,7 +72,7 @@ def segment(
 
 def _pictures(name: str, out: Path) -> list[Path]:
     """Without earlier results, if `out` lies inside the named folder."""
-    files = [Path(file) for file in picture_files(name)]
+    files = [Path(file) for file in named_pictures(name)]
     if Path(name).resolve() in out.parents:
         files = [file for file in files if out not in file.resolve().parents]
     if not files or files[0].is_dir():

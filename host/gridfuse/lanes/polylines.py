@@ -56,3 +56,8 @@ def side_of(line: Points, point: Points) -> float:
     nearest = distances_to_segments(point, line[:-1], steps).argmin()
     (dx, dy), (x, y) = steps[nearest], point - line[nearest]
     return float(dx * y - dy * x)
+
+
+def as_places(points: Points) -> NDArray[np.complex128]:
+    """x + iy, from pairs along the last axis."""
+    return np.asarray(points[..., 0] + 1j * points[..., 1])

@@ -59,10 +59,6 @@ class ClassSet:
         return self._ids_of("ground")
 
     @property
-    def sky(self) -> tuple[int, ...]:
-        return self._ids_of("sky")
-
-    @property
     def movable(self) -> tuple[int, ...]:
         return self._ids_of("movable")
 

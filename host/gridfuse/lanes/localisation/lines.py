@@ -10,17 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph import Lane, LaneMap, Marking
-from ..polylines import Points, distances_to_segments, points_at, side_of, stations, without_repeats
+from ..polylines import Points, as_places, distances_to_segments, points_at, side_of, stations, without_repeats
 from .top_view import Floats, Places
 
 SOLID, DASHED, EDGE = range(3)
 SPACING = 1.0
 _PAINT = ("solid", "dashed", "double")
 _KINDS = {"solid": SOLID, "double": SOLID, "dashed": DASHED, "edge": EDGE}
-
-
-def as_places(points: Points) -> Places:
-    return np.asarray(points[:, 0] + 1j * points[:, 1])
 
 
 def is_marked(lane: Lane) -> bool:

@@ -11,8 +11,9 @@ from PIL import Image, ImageDraw, ImageFont
 from ...readings import Pixels
 from ...sinks import colours
 from ..graph import LaneMap
+from ..polylines import as_places
 from .detector import Sighting
-from .lines import Lines, as_places
+from .lines import Lines
 from .localiser import Estimate
 from .top_view import Places
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..graph import LaneMap
-from ..polylines import points_at, stations
-from .traffic import Flags, Indices, Places, as_pairs, as_places, unit
+from ..polylines import as_places, points_at, stations
+from .traffic import Flags, Indices, Places, as_pairs, unit
 
 SEQUENCE_CELLS = 160
 """3 s at 190 km/h."""

@@ -63,9 +63,5 @@ def unit(vectors: Places) -> Places:
     return np.where(sizes > 1e-9, vectors / sizes.clip(1e-9), 1)
 
 
-def as_places(pairs: Floats) -> Places:
-    return pairs[..., 0] + 1j * pairs[..., 1]
-
-
 def as_pairs(places: Places) -> Floats:
     return np.stack([places.real, places.imag], axis=-1)
