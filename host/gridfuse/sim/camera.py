@@ -12,13 +12,13 @@ from gridfuse_codegen.camera import Camera
 
 from ..camera_model import pixel_rays
 from ..readings import Pixels, Pose
-from .paint import Bytes, Label
+from .paint import Bytes, Label, Light
 from .raycast import NO_BODY, Floats
 from .rays import RayCaster
 from .shading import in_shadow, lit
 from .world import Snapshot, World
 
-_SKY = (170, 200, 235)
+_LASER_NOISE, _RANGE_NOISE = 4.0, 0.02  # in levels and in metres
 
 
 class SimulatedCamera:
@@ -55,13 +55,28 @@ class View:
 
     @cached_property
     def pixels(self) -> Pixels:
-        world, points, light = self._world, self._hits[0], self._world.light
-        colours = np.vstack([_SKY, *(surface.colour for surface in world.paint.surfaces), world.colours])
-        solids = self._snapshot.solids if light.shade < 1 else self._snapshot.solids[:0]
-        shaded = in_shadow(points, solids, light.to_sun, self._eye, self._camera.caster.reach)
-        levels = np.array([light.brightness, light.shade, light.dapple, light.texture, light.noise], float)
-        pixels = lit(points, self._surfaces, colours, shaded, tuple(levels), self._seed % (1 << 31))
-        return pixels.reshape(*self._shape, 3)
+        points, light = self._hits[0], self._world.light
+        if light.shade < 1 and len(self._snapshot.solids):
+            shaded = in_shadow(points, self._snapshot.solids, light.to_sun, self._eye, self._camera.caster.reach)
+        else:
+            shaded = np.zeros(len(points), np.bool_)
+        return self._lit(self._world.palette[:, :3], shaded, light).reshape(*self._shape, 3)
+
+    @cached_property
+    def reflectance(self) -> Bytes:
+        """What a scanning laser in the camera's place gets back, corrected for range. It needs no light."""
+        light = Light(shade=1.0, texture=self._world.light.texture, noise=_LASER_NOISE)
+        return self._lit(self._world.palette[:, 3:], np.zeros(len(self._surfaces), np.bool_), light).reshape(self._shape)
+
+    @cached_property
+    def laser_ranges(self) -> Floats:
+        """`ranges` as that laser measures them: with noise, and inf beyond its reach."""
+        ranges = self.ranges + np.random.default_rng(self._seed).normal(0, _RANGE_NOISE, self._shape)
+        return np.where(ranges < self._camera.caster.reach, ranges, np.inf)
+
+    def _lit(self, colours: Floats, shaded: NDArray[np.bool_], light: Light) -> Bytes:
+        levels = tuple(map(float, (light.brightness, light.shade, light.dapple, light.texture, light.noise)))
+        return lit(self._hits[0], self._surfaces, colours, shaded, levels, self._seed % (1 << 31))
 
     @property
     def points(self) -> Floats:

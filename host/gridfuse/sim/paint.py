@@ -38,12 +38,14 @@ class Label(IntEnum):
 class Surface(NamedTuple):
     label: int
     colour: tuple[int, int, int]
+    reflectance: float = 0.3
+    """The share of a laser's near infrared that comes back."""
 
 
-ASPHALT = Surface(Label.ROAD, (92, 92, 96))
-MARKING = Surface(Label.ROAD, (225, 225, 220))
+ASPHALT = Surface(Label.ROAD, (92, 92, 96), 0.15)
+MARKING = Surface(Label.ROAD, (225, 225, 220), 0.9)
 PAVING = Surface(Label.PAVEMENT, (160, 154, 146))
-LAWN = Surface(Label.TREE, (84, 122, 58))
+LAWN = Surface(Label.TREE, (84, 122, 58), 0.5)
 
 _SURFACES = {
     kind: surface
@@ -122,3 +124,6 @@ class Light:
     def to_sun(self) -> tuple[float, float, float]:
         bearing, elevation = self.sun
         return math.cos(elevation) * math.cos(bearing), math.cos(elevation) * math.sin(bearing), math.sin(elevation)
+
+
+NIGHT = Light(brightness=0.01, shade=1.0, noise=3.0)

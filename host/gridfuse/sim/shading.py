@@ -23,7 +23,7 @@ def _random(x: int, y: int, z: int) -> float:
 
 
 @compiled
-def _blotches(x: float, y: float) -> float:
+def blotches(x: float, y: float) -> float:
     column, row = math.floor(x), math.floor(y)
     u, v = x - column, y - row
     near = _random(column, row, 0) * (1 - u) + _random(column + 1, row, 0) * u
@@ -64,22 +64,22 @@ def lit(
     surfaces: NDArray[np.int64],
     colours: Floats,
     shaded: NDArray[np.bool_],
-    light: tuple[float, float, float, float, float],
+    light: tuple[float, ...],
     seed: int,
 ) -> NDArray[np.uint8]:
     """Each point's pixel. Surface 0 is the sky, which has neither texture nor shadow."""
     brightness, shade, dapple, texture, noise = light
-    pixels = np.empty((len(points), 3), np.uint8)
+    pixels = np.empty((len(points), colours.shape[1]), np.uint8)
     for n in range(len(points)):
         x, y, z = points[n, 0], points[n, 1], points[n, 2]
         gain = brightness
         if surfaces[n]:
             grain = _random(math.floor(8 * x + 0.37), math.floor(8 * y + 0.37), math.floor(8 * z + 0.37))
-            gain *= 1 + texture * (0.5 * grain + _blotches(0.4 * x, 0.4 * y))
-            if shaded[n] or (dapple > 0 and _blotches(0.3 * x + 99, 0.3 * y) < 1.6 * dapple - 0.8):
+            gain *= 1 + texture * (0.5 * grain + blotches(0.4 * x, 0.4 * y))
+            if shaded[n] or (dapple > 0 and blotches(0.3 * x + 99, 0.3 * y) < 1.6 * dapple - 0.8):
                 gain *= shade
         hiss = noise * math.sqrt(3) * _random(n, seed, 1)
-        for channel in range(3):
+        for channel in range(colours.shape[1]):
             pixels[n, channel] = min(max(colours[surfaces[n], channel] * gain + hiss + 0.5, 0), 255)
     return pixels
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from numpy.typing import NDArray
 from ..readings import Pose
 from .ground import Ground
 from .motion import State, Still, Trajectory
-from .paint import Bytes, Label, Light, Paint, Strips, surface_of
+from .paint import Bytes, Label, Light, Paint, Strips, Surface, surface_of
 from .raycast import NO_BODY, Floats
 
 STRIDE = 1.4
+_SKY = Surface(Label.SKY, (170, 200, 235), 0.0)
 
 
 class Form(IntEnum):
@@ -120,6 +122,8 @@ class Snapshot:
 
     def opaque(self) -> Snapshot:
         """With leaves and glass as solid as the rest."""
+        if not len(self.solids):
+            return self
         solids = self.solids.copy()
         solids["density"] = math.inf
         return Snapshot(self.ground, solids, self.labelled)
@@ -154,6 +158,23 @@ class World:
         spread = np.select([self.labels >= Label.CAR, self.labels == Label.BUILDING], [80, 20], 3)
         return np.asarray(colours + spread[:, None] * np.random.default_rng(0).uniform(-1, 1, colours.shape))
 
+    @cached_property
+    def palette(self) -> Floats:
+        """Red, green, blue and a laser's level: for the sky, then the paint's surfaces, then the bodies."""
+        surfaces = [_SKY, *self.paint.surfaces, *(surface_of(body.model.kind) for body in self.bodies)]
+        palette = np.array([(*surface.colour, 255 * surface.reflectance) for surface in surfaces])
+        palette[len(surfaces) - len(self.bodies) :, :3] = self.colours
+        return palette
+
+    def near(self, x: float, y: float, reach: float) -> World:
+        """Without the still bodies that lie wholly beyond the reach. The rest keep their numbers and colours."""
+        solids, world = self.still.solids, copy.copy(self)
+        gaps = np.hypot(*(solids["centre"][:, :2] - (x, y)).T) - np.linalg.norm(solids["half_size"], axis=1)
+        kept = set(solids["body"][gaps < reach].tolist())
+        labelled = [placement for placement in self.still.labelled if placement.number in kept]
+        world.still, world.palette = Snapshot(self.ground, solids[gaps < reach], labelled), self.palette
+        return world
+
     def labels_at(self, x: Floats, y: Floats, bodies: NDArray[np.int32]) -> Bytes:
         """The class of each body, or the paint's where there is none."""
         labels, ground = np.empty(len(bodies), np.uint8), bodies == NO_BODY
@@ -164,6 +185,8 @@ class World:
         return labels
 
     def at(self, time: float) -> Snapshot:
+        if not self._moving:
+            return self.still
         moving = [self._place(number, time) for number in self._moving]
         solids = _joined([self.still.solids, *(placement.solids for placement in moving)])
         labelled = [*self.still.labelled, *(placement for placement in moving if placement.model.labelled)]
