@@ -44,7 +44,9 @@ class Bicycle:
         wanted = min(max(math.atan(curvature * chassis.wheelbase), -chassis.lock), chassis.lock)
         turn = (wanted - self.wheel_angle) * -math.expm1(-seconds / max(chassis.steering_lag, 1e-9))
         self.wheel_angle += math.copysign(min(abs(turn), chassis.steering_rate * seconds), turn)
-        speed = min(max(speed, self.speed - chassis.braking * seconds, 0.0), self.speed + chassis.acceleration * seconds)
+        speed = min(
+            max(speed, self.speed - chassis.braking * seconds, 0.0), self.speed + chassis.acceleration * seconds
+        )
         distance = (self.speed + speed) / 2 * seconds
         turned = (old_curvature + self.curvature) / 2 * distance
         self.x += distance * math.cos(self.yaw + turned / 2)

@@ -66,7 +66,9 @@ class View:
     def reflectance(self) -> Bytes:
         """What a scanning laser in the camera's place gets back, corrected for range. It needs no light."""
         light = Light(shade=1.0, texture=self._world.light.texture, noise=_LASER_NOISE)
-        return self._lit(self._world.palette[:, 3:], np.zeros(len(self._surfaces), np.bool_), light).reshape(self._shape)
+        return self._lit(self._world.palette[:, 3:], np.zeros(len(self._surfaces), np.bool_), light).reshape(
+            self._shape
+        )
 
     @cached_property
     def laser_ranges(self) -> Floats:

@@ -177,7 +177,9 @@ def _bends(random: np.random.Generator, rows: int, tightest: float, straight: fl
     return np.convolve(curvatures, np.full(_EASING, 1 / _EASING))[:rows]
 
 
-def _edges(random: np.random.Generator, kinds: Sequence[RoadKind], stretches: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def _edges(
+    random: np.random.Generator, kinds: Sequence[RoadKind], stretches: NDArray[np.intp]
+) -> tuple[Floats, Floats]:
     rows = len(stretches)
     sizes = np.array([(k.lane_width / 2 + k.shoulder, (k.lanes - 1) * k.lane_width, k.swell / 2) for k in kinds])
     padded = np.pad(sizes[stretches].T, ((0, 0), (_TAPER - 1, 0)), "edge")
