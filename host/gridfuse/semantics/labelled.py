@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zipfile
-import zlib
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path, PurePath
@@ -16,11 +15,10 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..readings import Pixels
 from ..sources.cameras.pictures import SUFFIXES, unpacked
+from ..sources.entries import Entry, content_of, entries_of
 from . import classes as class_file
 from .classes import UNLABELLED, ClassSet
 
-MAX_FILE_BYTES = 1 << 28
-Entry = Path | zipfile.Path
 _IMAGE_FOLDERS, _LABEL_FOLDERS = ("images",), ("labels", "masks", "annotations")
 _LAYOUT = "expected the folders images and labels, with a labels/NAME.png of class ids for each picture"
 
@@ -36,9 +34,9 @@ class LabelledPicture:
 
     def read(self, classes: ClassSet) -> tuple[Pixels, NDArray[np.uint8]]:
         """The id after the last class's means no label, as 255 does."""
-        rgb = unpacked(_content(self.picture), str(self.picture), shown=True)
+        rgb = unpacked(content_of(self.picture), str(self.picture), shown=True)
         try:
-            with PIL.Image.open(BytesIO(_content(self.labels)), formats=["PNG"]) as file:
+            with PIL.Image.open(BytesIO(content_of(self.labels)), formats=["PNG"]) as file:
                 if file.size != rgb.shape[1::-1]:
                     raise ValueError(f"it is {file.width}×{file.height}, its picture {rgb.shape[1]}×{rgb.shape[0]}")
                 ids = np.asarray(file.convert("RGB") if len(file.getbands()) > 1 else file).astype(np.int32)
@@ -78,9 +76,9 @@ def labelled_pictures(data: Path) -> list[LabelledPicture]:
         raise GridfuseError(f"{data}: is neither a folder nor a whole zip file") from None
     except OSError as error:
         raise GridfuseError(f"{data}: {error.strerror}") from None
-    answers = {PurePath(name).stem: file for name, file in _entries(labels).items() if name.endswith(".png")}
+    answers = {PurePath(name).stem: file for name, file in entries_of(labels).items() if name.endswith(".png")}
     found = []
-    for name, file in _entries(images).items():
+    for name, file in entries_of(images).items():
         if name.endswith(SUFFIXES):
             if PurePath(name).stem not in answers:
                 raise GridfuseError(f"{file}: has no {PurePath(file.name).stem}.png in {labels}")
@@ -91,7 +89,7 @@ def labelled_pictures(data: Path) -> list[LabelledPicture]:
 
 
 def _folders(root: Entry, data: Path) -> tuple[Entry, Entry]:
-    folders = {name: entry for name, entry in _entries(root).items() if entry.is_dir()}
+    folders = {name: entry for name, entry in entries_of(root).items() if entry.is_dir()}
     images, labels = (
         [folders[name] for name in names if name in folders] for names in (_IMAGE_FOLDERS, _LABEL_FOLDERS)
     )
@@ -102,20 +100,3 @@ def _folders(root: Entry, data: Path) -> tuple[Entry, Entry]:
     if len(folders) == 1 and not images and not labels:
         return _folders(folders.popitem()[1], data)
     raise GridfuseError(f"{data}: {_LAYOUT}")
-
-
-def _entries(folder: Entry) -> dict[str, Entry]:
-    """By their names in lower case, in order, without what file managers leave behind."""
-    entries: list[Entry] = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
-    return {entry.name.lower(): entry for entry in sorted(entries, key=lambda entry: entry.name)}
-
-
-def _content(entry: Entry) -> bytes:
-    try:
-        with entry.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise GridfuseError(f"{entry}: cannot be read: {error}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise GridfuseError(f"{entry}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    return content

@@ -6,11 +6,14 @@ import struct
 from collections.abc import Collection, Iterator
 from io import SEEK_END
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from .recording import Recording
 from .ros.storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, decompressed, in_time_order
 from .unpacking import unpacked_head
+
+if TYPE_CHECKING:
+    from .ros.files import BagFiles
 
 MAGIC = b"#ROSBAG V2.0\n"
 MESSAGE, CHUNK, CONNECTION = b"\2", b"\5", b"\7"
@@ -130,8 +133,14 @@ def claims(path: Path) -> bool:
     return unpacked_head(path, len(MAGIC)) == MAGIC
 
 
-def read(path: Path) -> Recording:
-    from .ros.bag import Bag
+def files_of(path: Path) -> BagFiles:
+    from .ros.files import BagFiles
     from .ros.messages import ros1_decoder
 
-    return Bag(path, [path], BagFile, ros1_decoder())
+    return BagFiles(path, [path], BagFile, ros1_decoder())
+
+
+def read(path: Path) -> Recording:
+    from .ros.bag import Bag
+
+    return Bag(files_of(path))

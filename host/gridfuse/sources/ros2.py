@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .formats import head_of
 from .recording import Recording
 from .unpacking import unpacked_head
+
+if TYPE_CHECKING:
+    from .ros.files import BagFiles
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 SQLITE_MAGIC = b"SQLite f"
@@ -33,13 +37,19 @@ def claims(path: Path) -> bool:
     return bool(_parts(path))
 
 
-def read(path: Path) -> Recording:
-    from .ros.bag import Bag
+def files_of(path: Path) -> BagFiles:
     from .ros.db3_file import Db3File
+    from .ros.files import BagFiles
     from .ros.mcap_file import McapFile
     from .ros.messages import ros2_decoder
 
     def storage(part: Path) -> Db3File | McapFile:
         return Db3File(part) if head_of(part, 8) == SQLITE_MAGIC else McapFile(part)
 
-    return Bag(path, _parts(path), storage, ros2_decoder())
+    return BagFiles(path, _parts(path), storage, ros2_decoder())
+
+
+def read(path: Path) -> Recording:
+    from .ros.bag import Bag
+
+    return Bag(files_of(path))

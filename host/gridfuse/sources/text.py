@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
+
+if TYPE_CHECKING:
+    from .entries import Entry
 
 MAX_LINE = 1 << 16
 TIME_FILES = ("timestamps.txt", "times.txt")
 _EPOCH_TIME = re.compile(r"(?<!\d)(1\d{9})(?:[._]?(\d{3,9})|\.(\d+))?(?!\d)")
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+def numbered_lines(path: Entry) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers from 1."""
     try:
         with path.open(encoding="utf-8-sig") as file:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,21 +17,17 @@ from ...readings import Image, Pose
 from ..recording import CameraStream, NoLidar, Recording, Stream, Sweep, Tally
 from ..timeline import SLACK, PoseBuffer
 from ..transforms import from_rpy, inverse, to_rpy
-from ..unpacking import UnpackedCopy
 from .cameras import BagCameras
-from .images import image_of
+from .files import BagFiles, time_of
 from .messages import (
     LIDAR_TYPES,
     TF_TYPES,
-    UNDECODABLE,
     VELODYNE_TYPE,
-    Decoder,
     Measured,
     frame_name,
     pose_of,
     stamp_of,
 )
-from .storage import Damage, Message, Storage, Topic
 from .tf_tree import TfTree
 
 SURVEY_SECONDS = (2, 15)
@@ -46,24 +41,15 @@ OTHER_LIDARS = {"PandarScan": "Hesai's", "PacketMsg": "Ouster's", "CustomMsg": "
 class Bag(Recording):
     format = "ROS bag"
 
-    def __init__(self, path: Path, parts: Sequence[Path], storage: Callable[[Path], Storage], decode: Decoder) -> None:
-        super().__init__(path)
-        self._copies = [UnpackedCopy(part) for part in parts]
-        self._files = {part: storage(copy.path) for part, copy in zip(parts, self._copies, strict=True)}
-        self._decode = decode
-        self._topics: dict[str, Topic] = {}
-        for (part, file), copy in zip(self._files.items(), self._copies, strict=True):
-            for name, topic in file.topics.items():
-                if topic.count:
-                    self._topics.setdefault(name, Topic(topic.type)).count += topic.count
-            if damage := file.damage or copy.damage:
-                self.note(f"{part}: truncated or corrupt: {damage}")
-        self.contents = {name: f"{topic.count} × {topic.type}" for name, topic in sorted(self._topics.items())}
-        lidars = self._of_type([*LIDAR_TYPES, VELODYNE_TYPE])
+    def __init__(self, files: BagFiles) -> None:
+        super().__init__(files.path)
+        self._files, self._topics = files, files.topics
+        self.notes, self.contents = files.notes, files.contents
+        lidars = self._files.of_type([*LIDAR_TYPES, VELODYNE_TYPE])
         if not lidars:
             raise self._no_lidar()
         self._readers: dict[str, Callable[[Any], Measured]] = {}
-        self._tf_topics = self._of_type(TF_TYPES)
+        self._tf_topics = self._files.of_type(TF_TYPES)
         self._tree = TfTree()
         self._frames: dict[str, str] = {}
         self._odometry: str | None = None
@@ -71,9 +57,10 @@ class Bag(Recording):
         self._choose_poses(lidars, self._survey(lidars))
 
     def _no_lidar(self) -> GridfuseError:
-        held = ", ".join(f"{name} ({topic.type})" for name, topic in sorted(self._topics.items())[:30])
-        lines = [f"{self.path}: has no {', '.join(LIDAR_TYPES)} or {VELODYNE_TYPE} messages; it holds {held or 'none'}"]
-        for name in self._of_type(OTHER_LIDARS):
+        lines = [
+            f"{self.path}: has no {', '.join(LIDAR_TYPES)} or {VELODYNE_TYPE} messages; it holds {self._files.listed}"
+        ]
+        for name in self._files.of_type(OTHER_LIDARS):
             lines.append(
                 f"{name} is {OTHER_LIDARS[self._topics[name].type]} own format, which gridfuse does not decode; "
                 "record the PointCloud2 topic of its driver"
@@ -86,7 +73,9 @@ class Bag(Recording):
             from .velodyne_scans import VelodyneScans
 
             try:
-                scans = VelodyneScans(lambda: (content for _, content in self._decoded([name]) if content is not None))
+                scans = VelodyneScans(
+                    lambda: (content for _, content in self._files.decoded([name]) if content is not None)
+                )
             except GridfuseError as error:
                 raise GridfuseError(f"{self.path}: {name}: {error}") from None
             self._readers[name], kind, settings = scans, scans.decoder.model, scans.settings
@@ -95,32 +84,13 @@ class Bag(Recording):
             self._readers[name] = LIDAR_TYPES[kind]
         return Stream(name, self._frames[name], self._topics[name].count, mount, settings, kind=kind)
 
-    def _of_type(self, types: Collection[str]) -> list[str]:
-        return sorted(name for name, topic in self._topics.items() if topic.type in types)
-
-    def _decoded(self, topics: Collection[str]) -> Iterator[tuple[Message, Any]]:
-        """Each message with its content, which is None where it cannot be decoded."""
-        for part, file in self._files.items():
-            try:
-                for message in file.messages(topics):
-                    try:
-                        content = self._decode(self._topics[message.topic].type, message.data)
-                    except UNDECODABLE:
-                        content = None
-                    yield message, content
-            except Damage as damage:
-                self.note(f"{part}: truncated or corrupt: {damage}")
-
-    def _first(self, topic: str) -> Any:
-        return next((content for _, content in self._decoded([topic]) if content is not None), None)
-
     def _survey(self, lidars: list[str]) -> dict[str, tuple[str, str]]:
         """Learns the tf tree and each LIDAR's frame. Returns each odometry topic's world and body frames."""
         odometry: dict[str, tuple[str, str]] = {}
-        topics = [*lidars, *self._tf_topics, *self._of_type(["Odometry"])]
+        topics = [*lidars, *self._tf_topics, *self._files.of_type(["Odometry"])]
         awaited = {name: self._topics[name].count if _is_static(name) else 1 for name in topics}
         start = None
-        for message, content in self._decoded(topics):
+        for message, content in self._files.decoded(topics):
             if content is None:
                 continue
             awaited[message.topic] -= 1
@@ -137,7 +107,7 @@ class Bag(Recording):
                 break
         for name in lidars:
             if name not in self._frames:
-                self._frames[name] = frame_name(late.header.frame_id) if (late := self._first(name)) else ""
+                self._frames[name] = frame_name(late.header.frame_id) if (late := self._files.first(name)) else ""
         return odometry
 
     def _choose_poses(self, lidars: list[str], odometry: dict[str, tuple[str, str]]) -> None:
@@ -191,7 +161,7 @@ class Bag(Recording):
                 else:
                     yield replace(sweep, pose=pose)
 
-        for message, content in self._decoded([*streams, *pose_topics]):
+        for message, content in self._files.decoded([*streams, *pose_topics]):
             topic = message.topic
             if topic in counts:
                 counts[topic] += 1
@@ -200,11 +170,11 @@ class Bag(Recording):
                     raise ValueError("it cannot be decoded")
                 if topic in counts:
                     reading, layers, time = self._readers[topic](content)
-                    sweep = Sweep(topic, counts[topic], time or _time(message, content), reading, None, layers)
+                    sweep = Sweep(topic, counts[topic], time or time_of(message, content), reading, None, layers)
                     waiting.append((message.logged, sweep))
                 elif topic == self._odometry:
                     pose = content.pose.pose
-                    odometry.add(_time(message, content), pose_of(pose.position, pose.orientation))
+                    odometry.add(time_of(message, content), pose_of(pose.position, pose.orientation))
                 else:
                     add_transforms(tree, topic, content)
             except ValueError as error:
@@ -214,7 +184,7 @@ class Bag(Recording):
 
     @cached_property
     def _cameras(self) -> BagCameras:
-        return BagCameras(self._topics, self._first, self._tree)
+        return BagCameras(self._topics, self._files.first, self._tree)
 
     def cameras(self) -> list[CameraStream]:
         return self._cameras.streams
@@ -223,12 +193,7 @@ class Bag(Recording):
         return self._cameras.calibration(camera, lidar)
 
     def images(self, camera: str, rate_hz: float) -> Iterator[Image]:
-        broken = Tally(self.notes)
-        for message, content in self._decoded([camera]):
-            if content is None:
-                broken.add(f"{self.path}: the {camera} message at {message.logged / 1e9:.3f} s cannot be decoded")
-            else:
-                yield image_of(content, _time(message, content), camera)
+        return (image for _, image in self._files.images(camera))
 
     def _body_pose(self, sweep: Sweep, tree: TfTree, odometry: PoseBuffer, slack: float) -> Pose | None:
         time = (sweep.time or 0.0) + self.time_offsets.get(sweep.stream, 0.0)
@@ -241,11 +206,6 @@ class Bag(Recording):
         # By way of the sensor, so that one that tilts or turns on the vehicle is still put in its place.
         pose = tree.pose(stream.frame_id, self._world, self._body, time, slack)
         return None if pose is None else pose @ inverse(stream.mount)
-
-
-def _time(message: Message, content: Any) -> float:
-    """The header's stamp. One that was never set gives way to the recorder's clock."""
-    return stamp_of(content.header) or (message.logged / 1e9 if message.logged > 1e9 else 0.0)
 
 
 def _is_static(topic: str) -> bool:

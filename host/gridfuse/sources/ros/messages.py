@@ -29,6 +29,12 @@ _FULL_NAMES = {
     "CompressedImage": "sensor_msgs/msg/CompressedImage",
     "CameraInfo": "sensor_msgs/msg/CameraInfo",
     "Odometry": "nav_msgs/msg/Odometry",
+    "Twist": "geometry_msgs/msg/Twist",
+    "TwistStamped": "geometry_msgs/msg/TwistStamped",
+    "AckermannDrive": "ackermann_msgs/msg/AckermannDrive",
+    "AckermannDriveStamped": "ackermann_msgs/msg/AckermannDriveStamped",
+    "Float32": "std_msgs/msg/Float32",
+    "Float64": "std_msgs/msg/Float64",
 } | dict.fromkeys(TF_TYPES, "tf2_msgs/msg/TFMessage")
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))
 VELODYNE_TYPE = "VelodyneScan"
@@ -41,21 +47,24 @@ class Measured(NamedTuple):
     """Where the message has a better one than its header's."""
 
 
-def _with_velodyne(store: Any, stamp: str) -> Any:
+def _with_other_packages(store: Any, stamp: str) -> Any:
     packet = get_types_from_msg(f"{stamp} stamp\nuint8[1206] data", "velodyne_msgs/msg/VelodynePacket")
     scan = get_types_from_msg("std_msgs/Header header\nVelodynePacket[] packets", _FULL_NAMES[VELODYNE_TYPE])
-    store.register(packet | scan)
+    fields = ("steering_angle", "steering_angle_velocity", "speed", "acceleration", "jerk")
+    drive = get_types_from_msg("".join(f"float32 {field}\n" for field in fields), _FULL_NAMES["AckermannDrive"])
+    stamped = get_types_from_msg("std_msgs/Header header\nAckermannDrive drive", _FULL_NAMES["AckermannDriveStamped"])
+    store.register(packet | scan | drive | stamped)
     return store
 
 
 def ros1_decoder() -> Decoder:
-    store = _with_velodyne(get_typestore(Stores.ROS1_NOETIC), "time")
+    store = _with_other_packages(get_typestore(Stores.ROS1_NOETIC), "time")
     store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", _FULL_NAMES["TFMessage"]))
     return lambda kind, data: store.deserialize_ros1(data, _FULL_NAMES[kind])
 
 
 def ros2_decoder() -> Decoder:
-    store = _with_velodyne(get_typestore(Stores.ROS2_HUMBLE), "builtin_interfaces/Time")
+    store = _with_other_packages(get_typestore(Stores.ROS2_HUMBLE), "builtin_interfaces/Time")
     return lambda kind, data: store.deserialize_cdr(
         decompressed("zstd", data) if data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else data, _FULL_NAMES[kind]
     )
