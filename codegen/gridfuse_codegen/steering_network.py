@@ -40,6 +40,7 @@ FORMAT, VERSION = "gridfuse steering network", 1
 Weights = NDArray[np.float32]
 Source = Literal["camera", "range", "reflectance", "grid"]
 Share = Annotated[float, Field(ge=0, le=1)]
+Length = Annotated[float, Field(ge=0.01, le=500)]
 Tint = Annotated[float, Field(ge=-4, le=4)]
 
 
@@ -48,7 +49,13 @@ class RetinaLayout(Settings):
 
     source: Source = "camera"
     camera: Camera | None = None
-    """Where the image's pixels look, also for a laser or a grid. None is a camera without a calibration."""
+    """Where the image's pixels look, also a laser's. None is a camera without a calibration, or the grid."""
+    area: tuple[Length, Length] | None = None
+    """Of the grid: how far ahead of the vehicle the retina reaches, and how wide it is, in metres.
+
+    A pixel is the rounded mean of the cells under 2×2 evenly spread places: 0 free, 128 unknown, 255 occupied.
+    Row 0 is the farthest, and column 0 the leftmost.
+    """
     window: tuple[Share, Share, Share, Share] = (0.0, 0.0, 1.0, 1.0)
     """The part of the image that the retina covers: left, top, right and bottom, as shares of its size."""
     colour: tuple[Tint, Tint, Tint] = (0.299, 0.587, 0.114)
@@ -64,7 +71,9 @@ class RetinaLayout(Settings):
         left, top, right, bottom = self.window
         if left >= right or top >= bottom:
             raise ValueError("window is empty; it is left, top, right and bottom")
-        if self.camera is None and self.source != "camera":
+        if (self.source == "grid") != (self.area is not None):
+            raise ValueError("a grid needs an area, and nothing else has one")
+        if self.camera is None and self.source in ("range", "reflectance"):
             raise ValueError(f"a {self.source} image needs a camera, which says where its pixels look")
         if not any(self.colour):
             raise ValueError("colour is all zeros")
@@ -89,6 +98,8 @@ class SteeringNetwork:
     echo_bias: Weights
     usual_confidence: float = 1.0
     """Its mean confidence on the roads that it was taught on."""
+    lookahead: float = 12.0
+    """It steers for the place on its path that is so many metres away."""
 
     @property
     def hidden(self) -> int:
@@ -97,7 +108,7 @@ class SteeringNetwork:
     def to_bytes(self) -> bytes:
         """The file, which is JSON."""
         head = {"format": FORMAT, "version": VERSION, "retina": self.retina.model_dump(exclude_none=True)}
-        figures = {"full_lock": self.full_lock, "usual_confidence": self.usual_confidence, "hidden": self.hidden}
+        figures = {name: getattr(self, name) for name in ("full_lock", "usual_confidence", "lookahead", "hidden")}
         weights = {name: getattr(self, name).ravel().tolist() for name in weight_shapes(self.hidden)}
         return json.dumps(head | figures | {"weights": weights}).encode() + b"\n"
 
@@ -106,6 +117,7 @@ class _File(Settings):
     retina: RetinaLayout
     full_lock: float = Field(ge=1e-4, le=100)
     usual_confidence: Share
+    lookahead: Length
     hidden: int = Field(ge=1, le=MAX_HIDDEN)
     weights: dict[str, list[Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]]]
 
@@ -142,4 +154,6 @@ def parse_network(content: bytes, name: str) -> SteeringNetwork:
         if len(numbers) != np.prod(shape):
             raise GridfuseError(f"{name}: weights.{key} has {len(numbers)} numbers, and should have {np.prod(shape)}")
         weights[key] = np.array(numbers, np.float32).reshape(shape)
-    return SteeringNetwork(stored.retina, stored.full_lock, usual_confidence=stored.usual_confidence, **weights)
+    return SteeringNetwork(
+        stored.retina, stored.full_lock, **weights, usual_confidence=stored.usual_confidence, lookahead=stored.lookahead
+    )

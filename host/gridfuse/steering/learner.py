@@ -28,7 +28,7 @@ from .retina import Retina
 from .views import STRAIGHT, View, aim_point, pursue
 
 _VIEW_POOL, _CANDIDATES = 256, 2
-T = dict(batch=64, echo=4.0, hidden=1e-3, steering=3e-2, echor=5e-3, decay=0.3, settle=1000, avg=0.1)
+T: dict[str, Any] = dict(batch=64, echo=4.0, hidden=1e-3, steering=3e-2, echor=5e-3, decay=0.3, settle=1000, avg=0.1)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,9 @@ class Learner:
             if self.buffer.count
             else self._latest
         )
-        return replace(network, usual_confidence=float(activity(network, known).confidence.mean()))
+        return replace(
+            network, lookahead=self.lookahead, usual_confidence=float(activity(network, known).confidence.mean())
+        )
 
     def _network_on(self, flat: Weights) -> SteeringNetwork:
         shapes = weight_shapes(self.teaching.hidden).values()

@@ -20,14 +20,21 @@ from .kernels import box_means, summed_area
 from .network import Retinas
 from .views import STRAIGHT, Projection, View
 
-MODEL_CAR_CAMERA = Camera(
-    name="assumed", position=(0.15, 0, 0.15), rpy_deg=(0, 20, 0), size=(160, 120), focal=(80, 80), centre=(79.5, 59.5)
-)
+
+def pinhole(
+    name: str, position: Sequence[float], pitch_deg: float, size: tuple[int, int], focal: Sequence[float]
+) -> Camera:
+    mount = {"name": name, "position": position, "rpy_deg": (0, pitch_deg, 0)}
+    return Camera.model_validate(mount | {"size": size, "focal": focal, "centre": [(side - 1) / 2 for side in size]})
+
+
+MODEL_CAR_CAMERA = pinhole("assumed", (0.15, 0, 0.15), 10, (160, 120), (80, 80))
 """Stands in for a calibration that is not known. Only virtual views depend on it."""
 MODEL_CAR_LOCK = 2.0
 """A full lock in 1/m, for recordings that give only the stick's position."""
 _ENOUGH_ROWS = 120
 _LEVEL_GROUND, _LEVELS_PER_METRE = 64, 160
+_GRID_LEVELS = np.array([128, 255, 0], np.uint8)  # by the sign of a cell's index
 _HIGH_ABOVE = 50  # in widths of the picture
 
 
@@ -45,17 +52,15 @@ def ground_layout(camera: Camera, farthest: float, source: Source = "camera", wi
 
 
 def grid_layout(ahead: float, across: float) -> RetinaLayout:
-    """A retina on the occupancy grid, in metres. Its picture reaches half as far again all round, for virtual views."""
-    height, size = min(_HIGH_ABOVE * across, 1000), (4 * COLUMNS, 4 * ROWS)
-    above = Camera(
-        name="grid",
-        position=(ahead / 2, 0, height),
-        rpy_deg=(0, 90, 0),
-        size=size,
-        focal=(size[0] / 2 * height / across, size[1] / 2 * height / ahead),
-        centre=((size[0] - 1) / 2, (size[1] - 1) / 2),
-    )
-    return RetinaLayout(source="grid", camera=above, window=(0.25, 0.25, 0.75, 0.75))
+    """A retina on the occupancy grid, in metres."""
+    return RetinaLayout(source="grid", area=(ahead, across))
+
+
+def _overhead(ahead: float, across: float) -> Camera:
+    """Looks straight down on an area, and half as far again all round for the virtual views."""
+    height = min(_HIGH_ABOVE * across, 1000)
+    focal = 2 * COLUMNS * height / across, 2 * ROWS * height / ahead
+    return pinhole("grid", (ahead / 2, 0, height), 90, (4 * COLUMNS, 4 * ROWS), focal)
 
 
 class Retina:
@@ -66,8 +71,8 @@ class Retina:
     """
 
     def __init__(self, layout: RetinaLayout) -> None:
-        self.layout, self.camera = layout, layout.camera or MODEL_CAR_CAMERA
-        self.projection = Projection(self.camera, layout.window)
+        self.layout, self.camera = layout, _overhead(*layout.area) if layout.area else layout.camera or MODEL_CAR_CAMERA
+        self.projection = Projection(self.camera, (0.25, 0.25, 0.75, 0.75) if layout.area else layout.window)
         self._boxes = functools.lru_cache(maxsize=1024)(self.projection.boxes)
         self._colour = np.divide(layout.colour, np.abs(layout.colour).sum()).astype(np.float32)
         self._black = -255 * float(np.minimum(self._colour, 0).sum())
@@ -92,15 +97,17 @@ class Retina:
 
     def grid_image(self, grid: Grid, pose: Pose) -> NDArray[np.uint8]:
         """The grid around a vehicle at `pose`, heading up: free is dark, occupied bright, and unknown between."""
-        rays = pixel_rays(self.camera)
-        ground = self.camera.position - rays * (self.camera.position[2] / rays[..., 2:])
-        cells = np.floor((ground @ pose[:2, :3].T + pose[:2, 3] - grid.origin) / grid.resolution).astype(np.intp)
-        inside = ((cells >= 0) & (cells < grid.index.shape[::-1])).all(axis=-1)
-        index = np.zeros(inside.shape, grid.index.dtype)
-        index[inside] = grid.index[cells[inside, 1], cells[inside, 0]]
-        return np.rint(255 * Grid(index, grid.origin, grid.resolution, grid.log_odds_step).probability()).astype(
-            np.uint8
+        rows, columns = np.ogrid[: self.camera.size[1], : self.camera.size[0]]
+        (middle, _, height), centre, focal = self.camera.position, self.camera.centre, self.camera.focal
+        ahead, left = middle + (centre[1] - rows) * height / focal[1], (centre[0] - columns) * height / focal[0]
+        x, y = (
+            np.floor((pose[axis, 0] * ahead + pose[axis, 1] * left + pose[axis, 3] - origin) / grid.resolution)
+            for axis, origin in enumerate(grid.origin)
         )
+        inside = (x >= 0) & (x < grid.index.shape[1]) & (y >= 0) & (y < grid.index.shape[0])
+        image = np.full(inside.shape, _GRID_LEVELS[0])
+        image[inside] = _GRID_LEVELS[np.sign(grid.index[y[inside].astype(np.intp), x[inside].astype(np.intp)])]
+        return image
 
     def _levels(self, image: NDArray[Any]) -> NDArray[np.uint8]:
         """[row, column, channel]"""
