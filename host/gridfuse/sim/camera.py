@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gridfuse_codegen.camera import Camera
 
 from ..camera_model import pixel_rays
+from ..compiled import compiled
 from ..readings import Pixels, Pose
 from .paint import Bytes, Label, Light
 from .raycast import NO_BODY, Floats
@@ -101,20 +102,41 @@ class View:
 
     @cached_property
     def _hits(self) -> tuple[Floats, Floats, NDArray[np.int32]]:
-        rays, caster = self._camera.rays @ self._pose[:3, :3].T, self._camera.caster
-        with self._camera.one_at_a_time:
-            cast = caster.cast(self._snapshot, self._eye[None], rays[:, None], np.zeros(1), 0)
-        ranges, bodies = cast[0].ravel(), cast[1].ravel()
-        far_ground = np.isinf(ranges) & (rays[:, 2] < -1e-4)
-        ranges[far_ground] = np.maximum(self._camera.camera.position[2] / -rays[far_ground, 2], caster.reach)
-        rays *= np.where(np.isinf(ranges), 1e3, ranges)[:, None]
-        return rays + self._eye, ranges, bodies
+        rays, caster, ground = self._camera.rays @ self._pose[:3, :3].T, self._camera.caster, self._world.ground
+        if ground.level and not len(self._snapshot.solids):  # nothing to cast against
+            ranges, bodies = np.full(len(rays), np.inf), np.full(len(rays), NO_BODY, np.int32)
+            height, nearest = float(self._eye[2]), 0.0
+        else:
+            with self._camera.one_at_a_time:
+                cast = caster.cast(self._snapshot, self._eye[None], rays[:, None], np.zeros(1), 0)
+            ranges, bodies = cast[0].ravel(), cast[1].ravel()
+            height, nearest = float(self._camera.camera.position[2]), float(caster.reach)
+        _run_out(rays, ranges, self._eye, height, nearest)
+        return rays, ranges, bodies
 
     @cached_property
     def _surfaces(self) -> NDArray[np.int64]:
         """The sky is 0; the paint's surfaces follow, and then the bodies."""
         (points, ranges, bodies), paint = self._hits, self._world.paint
-        surfaces = np.where(bodies == NO_BODY, 0, bodies.astype(np.int64) + 1 + len(paint.surfaces))
-        ground = np.flatnonzero((bodies == NO_BODY) & np.isfinite(ranges))
-        surfaces[ground] = paint.at(points[ground, 0], points[ground, 1]).astype(np.int64) + 1
-        return surfaces
+        return _numbered(paint.at(points[:, 0], points[:, 1]), len(paint.surfaces), ranges, bodies)
+
+
+@compiled
+def _run_out(rays: Floats, ranges: Floats, eye: Floats, height: float, nearest: float) -> None:
+    """Let the rays that hit nothing meet a level ground `height` below the eye. Then turn each ray into its end."""
+    for n in range(len(rays)):
+        if ranges[n] == np.inf and rays[n, 2] < -1e-4:
+            ranges[n] = max(height / -rays[n, 2], nearest)
+        for axis in range(3):
+            rays[n, axis] = eye[axis] + rays[n, axis] * (1e3 if ranges[n] == np.inf else ranges[n])
+
+
+@compiled
+def _numbered(
+    painted: NDArray[np.integer], paints: int, ranges: Floats, bodies: NDArray[np.int32]
+) -> NDArray[np.int64]:
+    surfaces = np.zeros(len(ranges), np.int64)
+    for n in range(len(ranges)):
+        if ranges[n] < np.inf:
+            surfaces[n] = 1 + (paints + bodies[n] if bodies[n] >= 0 else painted[n])
+    return surfaces

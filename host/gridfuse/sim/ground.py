@@ -38,6 +38,11 @@ class Ground:
         numbers = math.tau / lengths
         return np.array([numbers * np.cos(directions), numbers * np.sin(directions), phases, amplitudes])
 
+    @cached_property
+    def level(self) -> bool:
+        """Whether the height is 0 everywhere."""
+        return not (any(self.slope) or self.unevenness or any(height for _, height in self.profile))
+
     def height(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
         x, y = np.asarray(x, float), np.asarray(y, float)
         along_x, along_y, phases, amplitudes = self._waves
@@ -48,7 +53,7 @@ class Ground:
     def resting_pose(self, state: State, length: float, width: float, upright: bool = False) -> Pose:
         """The pose of a thing that touches the ground at its front, back and sides."""
         cos, sin = math.cos(state.yaw), math.sin(state.yaw)
-        if upright:
+        if upright or self.level:
             return from_rpy((state.x, state.y, float(self.height(state.x, state.y))), yaw=state.yaw)
         along, across = np.array([[length, -length, 0, 0], [0, 0, width, -width]]) / 2
         x, y = state.x + along * cos - across * sin, state.y + along * sin + across * cos

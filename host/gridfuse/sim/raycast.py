@@ -79,6 +79,8 @@ def _range_to_ground(heights: Floats, steepest: float, origin: Vector, direction
     near, near_gap = 0.0, _clearance(heights, origin, direction, 0.0)
     if near_gap <= 0:
         return 0.0
+    if steepest == 0:
+        return near_gap / closing if closing > 0 else math.inf
     while closing > 0 and near + near_gap / closing <= limit:
         far = near + max(near_gap / closing, _SHORTEST_STEP)
         far_gap = _clearance(heights, origin, direction, far)

@@ -24,8 +24,15 @@ from ..sim.roads import Place, Road, Roads
 from ..sources.transforms import from_rpy
 
 RATE_HZ = 20.0
-CAMERA = Camera(
-    name="front", position=(1.5, 0, 2.0), rpy_deg=(0, 19, 0), size=(96, 48), focal=(68, 68), centre=(47.5, 23.5)
+CAMERA = Camera.model_validate(
+    {
+        "name": "front",
+        "position": (1.5, 0.0, 2.0),
+        "rpy_deg": (0.0, 19.0, 0.0),
+        "size": (96, 48),
+        "focal": (68.0, 68.0),
+        "centre": (47.5, 23.5),
+    }
 )
 """70° wide, with the horizon at its top edge. The scanning laser sits in the same place, and has the same rays."""
 _REACH, _REFRESH = 120.0, 30.0  # bodies are gathered anew after so many metres
