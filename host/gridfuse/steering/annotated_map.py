@@ -1,0 +1,186 @@
+"""A lane map with notes: which network to use, how fast to go, and where to turn, change lane or stop."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.settings import ANY_CASE, Settings, read_table, validate
+
+from ..lanes import Lane, LaneMap, open_lane_map
+from ..lanes.polylines import as_places, distances_to_segments, stations
+from .advice import Advice, Turn
+
+HORIZON = 150.0
+"""How many metres ahead notes are heeded."""
+DECELERATION = 2.0
+"""In m/s², for slowing ahead of a note."""
+_STOP_SHORT, _OVERSHOT = 1.0, 10.0  # a stop is aimed short of its place, and still holds some way past it
+_OFF_LANE, _SAME_WAY = 1.0, math.radians(60)
+_Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
+
+
+class Note(Settings):
+    """On a lane, a stop or a turn is at its end and the rest holds along it. At a place, it holds within `radius`."""
+
+    lane: str | None = Field(default=None, coerce_numbers_to_str=True, examples=['lane = "45"'])
+    at: tuple[_Coordinate, _Coordinate] | None = Field(default=None, examples=["at = [120.0, -8.0] (metres)"])
+    radius: float = Field(default=50.0, gt=0, le=1e6, examples=["radius = 50.0 (metres)"])
+    heading_deg: float | None = Field(default=None, ge=-360, le=360, examples=["heading_deg = 90.0"])
+    """Of a place: it holds only for a vehicle that heads within 60° of this."""
+    network: str | None = Field(default=None, min_length=1, examples=['network = "dirt"'])
+    speed: float | None = Field(default=None, gt=0, le=100, examples=["speed = 8.0 (m/s)"])
+    stop: bool = False
+    turn_deg: float | None = Field(
+        default=None, ge=-360, le=360, examples=["turn_deg = 90.0 (the heading to leave at)"]
+    )
+    change: Annotated[Literal["left", "right"], ANY_CASE] | None = Field(default=None, examples=['change = "left"'])
+
+    @model_validator(mode="after")
+    def _complete(self) -> Note:
+        if (self.lane is None) == (self.at is None):
+            raise ValueError("give either `lane` or `at`")
+        if self.lane is not None and self.model_fields_set & {"radius", "heading_deg"}:
+            raise ValueError("`radius` and `heading_deg` go with `at`, not with `lane`")
+        if not (self.network or self.speed or self.stop or self.change) and self.turn_deg is None:
+            raise ValueError("says nothing; give `network`, `speed`, `stop`, `turn_deg` or `change`")
+        return self
+
+
+class _Notes(Settings):
+    note: tuple[Note, ...] = ()
+
+
+class _Reached(NamedTuple):
+    """A note, as the vehicle finds it. The distances are in metres."""
+
+    note: Note
+    to_start: float
+    """0 where it already holds."""
+    to_point: float
+    point: complex
+
+
+class AnnotatedMap:
+    """Where notes disagree, the lowest speed and the nearest stop or turn count, and otherwise the later note."""
+
+    def __init__(self, notes: Sequence[Note], lane_map: LaneMap | None = None, origin: str = "the notes") -> None:
+        self.notes, self.lane_map, self._origin = tuple(notes), lane_map, origin
+        self._on_lane: dict[str, list[int]] = {}
+        for number, note in enumerate(notes):
+            if note.lane is not None:
+                self._check_lane(number, note)
+                self._on_lane.setdefault(note.lane, []).append(number)
+        self._places = np.array([complex(*note.at or (math.inf,)) for note in notes])
+        self._reaches = np.array([note.radius + HORIZON for note in notes])
+
+    def check_networks(self, names: Collection[str]) -> None:
+        for number, note in enumerate(self.notes):
+            if note.network and note.network not in names:
+                raise self._mistake(
+                    number, f"there is no network called {note.network!r}; there are {', '.join(names)}"
+                )
+
+    def advice(self, x: float, y: float, yaw: float) -> Advice:
+        """For a vehicle at this pose in the map's frame."""
+        if not math.isfinite(x + y + yaw):
+            raise GridfuseError(f"the map needs a finite pose, not ({x}, {y}) heading {yaw}")
+        found, speeds = dict(self._places_near(complex(x, y), yaw)), [math.inf]
+        route = list(self._route(x, y, yaw))
+        for lane, to_start, to_end in reversed(route):
+            end = complex(*lane.centre[-1])
+            found |= {n: _Reached(self.notes[n], to_start, to_end, end) for n in self._on_lane.get(lane.id, ())}
+            speeds.append(_approach(lane.speed_limit or math.inf, to_start))
+        reached = [found[number] for number in sorted(found)]
+        holding = [each.note for each in reversed(reached) if each.to_start == 0]
+        pending = [each for each in reached if (each.note.lane or each.to_start == 0) and each.to_point > -_OVERSHOT]
+        stop_in = min((max(each.to_point, 0.0) for each in pending if each.note.stop), default=math.inf)
+        speeds += [_approach(each.note.speed, each.to_start) for each in reached if each.note.speed]
+        turns = [
+            Turn(point.real, point.imag, math.radians(note.turn_deg), distance)
+            for note, _, distance, point in pending
+            if note.turn_deg is not None
+        ]
+        return Advice(
+            next((note.network for note in holding if note.network), None),
+            min(*speeds, _approach(0.0, max(stop_in - _STOP_SHORT, 0.0))),
+            stop_in,
+            min(turns, key=lambda turn: turn.distance, default=None),
+            next((note.change for note in holding if note.change), None),
+        )
+
+    def _places_near(self, here: complex, yaw: float) -> Iterator[tuple[int, _Reached]]:
+        for number in np.flatnonzero(np.abs(self._places - here) < self._reaches).tolist():
+            note, place = self.notes[number], complex(self._places[number])
+            seen = (place - here) * cmath.rect(1, -yaw)
+            coming = seen.real > 0 and abs(seen.imag) < note.radius
+            same_way = note.heading_deg is None or _angle(math.radians(note.heading_deg) - yaw) < _SAME_WAY
+            if same_way and (coming or abs(seen) <= note.radius):
+                yield number, _Reached(note, max(abs(seen) - note.radius, 0.0), seen.real, place)
+
+    def _route(self, x: float, y: float, yaw: float) -> Iterator[tuple[Lane, float, float]]:
+        """The lanes from here on, each with the metres to its start and end. It goes straight on unless noted."""
+        if self.lane_map is None:
+            return
+        fits = [(*_fit(lane, x, y, yaw), lane) for lane in self.lane_map.near(x, y, _OFF_LANE).lanes.values()]
+        misfit, along, lane = min(fits, key=lambda fit: fit[0], default=(math.inf, 0.0, None))
+        covered, passed = -along, set()
+        while lane and misfit < math.inf and covered < HORIZON and lane.id not in passed:
+            length = float(stations(lane.centre)[-1])
+            yield lane, max(covered, 0.0), covered + length
+            passed.add(lane.id)
+            covered, lane = covered + length, self._after(lane, self.lane_map)
+
+    def _after(self, lane: Lane, lane_map: LaneMap) -> Lane | None:
+        turns = [self.notes[number].turn_deg for number in self._on_lane.get(lane.id, ())]
+        heading = next((math.radians(turn) for turn in turns if turn is not None), _last_heading(lane))
+        following = (lane_map.lanes[name] for name in lane.successors if name in lane_map.lanes)
+        return min(following, key=lambda after: _angle(_last_heading(after) - heading), default=None)
+
+    def _check_lane(self, number: int, note: Note) -> None:
+        if self.lane_map is None:
+            raise self._mistake(number, "a note on a lane needs a lane map")
+        if (lane := self.lane_map.lanes.get(str(note.lane))) is None:
+            raise self._mistake(number, f"the map has no lane {note.lane!r}")
+        if note.change and not (lane.may_change_left if note.change == "left" else lane.may_change_right):
+            raise self._mistake(number, f"the map allows no change to the {note.change} from lane {note.lane!r}")
+
+    def _mistake(self, number: int, cause: str) -> GridfuseError:
+        return GridfuseError(f"{self._origin}: note[{number}]: {cause}")
+
+
+def open_annotated_map(notes: str | Path, lane_map: str | Path | None = None) -> AnnotatedMap:
+    """From a TOML file of [[note]] tables, and any map that `open_lane_map` reads."""
+    read = validate(_Notes, read_table(Path(notes)), str(notes)).note
+    return AnnotatedMap(read, open_lane_map(lane_map) if lane_map else None, str(notes))
+
+
+def _approach(speed: float, distance: float) -> float:
+    return math.sqrt(speed * speed + 2 * DECELERATION * distance)
+
+
+def _angle(difference: float) -> float:
+    return abs(math.remainder(difference, math.tau))
+
+
+def _last_heading(lane: Lane) -> float:
+    return cmath.phase(complex(*(lane.centre[-1] - lane.centre[-2])))
+
+
+def _fit(lane: Lane, x: float, y: float, yaw: float) -> tuple[float, float]:
+    """How badly a pose fits the lane, inf if it heads another way; and how far along the lane it is."""
+    steps = np.diff(lane.centre, axis=0)
+    gaps = distances_to_segments(np.array([x, y]), lane.centre[:-1], steps)
+    nearest = int(gaps.argmin())
+    heading = cmath.phase(complex(as_places(steps[nearest])))
+    beyond = ((complex(x, y) - complex(*lane.centre[nearest])) * cmath.rect(1, -heading)).real
+    turned = _angle(heading - yaw)
+    misfit = float(gaps[nearest]) + lane.width * turned if turned < _SAME_WAY else math.inf
+    return misfit, float(stations(lane.centre)[nearest]) + beyond
