@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal
-
-from numpy.typing import NDArray
+from typing import Literal
 
 from gridfuse_codegen.rig import Rig
-from gridfuse_codegen.steering_network import RetinaLayout
+from gridfuse_codegen.steering_network import RetinaLayout, SteeringNetwork
 
-from ..api import Fuser
 from ..sim.paint import NIGHT
 from ..sim.roads import Road
 from ..sim.roadside import roadside
-from .driving import CAMERA, Course, Senses
-from .retina import Retina, grid_layout, ground_layout
+from .driving import CAMERA, Course
+from .learner import Teaching
+from .piloting import teach
+from .retina import grid_layout, ground_layout
 
 Sensing = Literal["grid", "range"]
 DISTANCE = 2.5
@@ -39,10 +37,6 @@ def contour_layout(sensing: Sensing) -> RetinaLayout:
     return grid_layout(18.0, 14.0) if sensing == "grid" else ground_layout(CAMERA, 20.0, "range")
 
 
-def sensor_of(layout: RetinaLayout, course: Course) -> Callable[[Senses], NDArray[Any]]:
-    """What gives a frame's image for a retina. A grid is fused from the LIDARs of the course's rig."""
-    if layout.source != "grid":
-        name = {"camera": "picture", "reflectance": "reflectance", "range": "ranges"}[layout.source]
-        return lambda senses: getattr(senses, name)
-    fuser, retina = Fuser(course.rig), Retina(layout)
-    return lambda senses: retina.grid_image(fuser.fuse(senses.frame.readings, senses.pose), senses.pose)
+def teach_contour(contour: str, sensing: Sensing, seed: int, seconds: float = 90.0) -> SteeringNetwork:
+    course, teaching = contour_course(contour, seed, seconds * _SPEED + 1), Teaching(lookahead=LOOKAHEAD, seed=seed)
+    return teach(course, contour_layout(sensing), FULL_LOCK, teaching, seconds)

@@ -61,6 +61,12 @@ class Course:
     """Its LIDARs fill `Senses.frame`."""
     chassis: Chassis = field(default_factory=Chassis)
 
+    @property
+    def lidar_rig(self) -> Rig:
+        if self.rig is None:
+            raise GridfuseError("the course has no rig, so there is no LIDAR to read")
+        return self.rig
+
 
 def course(kind: str, seed: int, length: float = 1000.0, changes: Sequence[tuple[float, str]] = ()) -> Course:
     """A road of one of `sim.road_kinds.KINDS` in seeded daylight with patchy shade; or "night", a lined one unlit."""
@@ -186,9 +192,8 @@ class Loop:
 
     @cached_property
     def simulation(self) -> Simulation:
-        if self.course.rig is None:
-            raise GridfuseError("the course has no rig, so there is no LIDAR to read")
-        return Simulation(self.course.rig, Drive(self.world, self.vehicle), seed=self.course.seed, pictures=False)
+        drive = Drive(self.world, self.vehicle)
+        return Simulation(self.course.lidar_rig, drive, seed=self.course.seed, pictures=False)
 
     def step(self, pilot: Pilot) -> None:
         vehicle, command = self.vehicle, pilot(Senses(self))
