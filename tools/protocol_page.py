@@ -62,6 +62,18 @@ its `result` packets, joined. Planes go row by row. Each packet of a plane holds
 shorter, so a plane never grows. A run is a byte with its length less 1 (so 1 to {wire.LONGEST_RUN}), then the value.
 """
 
+STEERING = """\
+## Steering
+
+Only an edge whose rig has a [steering network](steering-on-board.md) knows these messages; any other skips them.
+
+    host: retina..., steer                                      edge: steered
+
+Retinas have sequence numbers of their own, and their part numbers are 0. They need a session, change nothing in it,
+and may come between any two packets of a frame. A piece that does not continue its retina is skipped. After silence
+the host repeats `steer`, but never the retina.
+"""
+
 CAN = """\
 ## CAN
 
@@ -73,7 +85,8 @@ queue, follows the host's block size and separation time, and gives up an answer
 leaves during an answer. `window` is 1.
 
 The other frames are classic, and need no host. A report is `status`, `risk` (with a tracker),
-`nearest`, and three frames for each object. It never waits for the bus: the next report cuts short one that has not
+`nearest`, `steering` (with a network that sees grids), and three frames for each object.
+It never waits for the bus: the next report cuts short one that has not
 left. The edge is stale until its first frame, and again when three frames' time (at least 0.1 s) passes without a
 reading. A stale report has no objects, `alert` 3 and `seen_for` 0. A receiver should also treat a missing `status` as
 stale. Signals are little-endian, and a value beyond a signal's range is sent as the nearest within it.
@@ -114,7 +127,8 @@ def can_section(frame: can_frames.CanFrame) -> str:
 
 def page() -> str:
     results = [
-        (r.bit, f"`{r.name}`", f"list of {link(r.record)}" if r.record else "plane", r.doc) for r in wire.RESULTS
+        (r.bit, f"`{r.name}`", f"list of {link(r.record)}" if r.record else "plane", r.doc)
+        for r in (*wire.RESULTS, wire.STEERING)
     ]
     reasons = [(number, f"`{reason.name}`", reason.text) for number, reason in enumerate(wire.REASONS)]
     parts = [
@@ -123,14 +137,19 @@ def page() -> str:
         *map(message_section, wire.TO_EDGE),
         "## Messages to the host\n",
         *map(message_section, wire.TO_HOST),
+        STEERING,
+        *map(message_section, (*wire.FOR_STEERING, wire.STEERED)),
         RESULTS,
         table(("Bit", "Name", "Form", "Meaning"), results),
         "## Reasons for `failed`\n",
         table(("Number", "Name", "Meaning"), reasons),
         CAN,
-        *map(can_section, can_frames.FRAMES),
+        *map(can_section, can_frames.frames_of(steers_by_grid=True)),
         "## Records\n",
-        *(section(f"Record `{r.name}`", r.doc, field_rows(r.fields)) for r in (wire.HEADER, *records.RECORDS)),
+        *(
+            section(f"Record `{r.name}`", r.doc, field_rows(r.fields))
+            for r in (wire.HEADER, *records.RECORDS, records.STEERING)
+        ),
     ]
     return "\n".join(parts)
 

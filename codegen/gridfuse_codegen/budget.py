@@ -52,6 +52,8 @@ class Budget:
         }
         if self.layout:
             rows |= report.memory_rows(self.layout) | report.wiring_rows(plan, as_scans * rate, rate)
+        if rig.steering:
+            rows["Steering"] = _steering_row(plan, rate)
         if plan.same_bytes_note:
             rows["Same bytes"] = plan.same_bytes_note
         rows["Error bound"] = (
@@ -59,6 +61,18 @@ class Budget:
             f"{math.tanh(plan.error_bound / 4):.3g} of exact probability"
         )
         return "\n".join(f"{name:<12} {value}" for name, value in rows.items())
+
+
+def _steering_row(plan: Plan, rate_hz: float) -> str:
+    network = plan.rig.require_steering().load()
+    chunk = wire.LARGE_CHUNK_BYTES if plan.board.clouds else wire.SMALL_CHUNK_BYTES
+    size = wire.retina_bytes(chunk)
+    retinas = f"each {network.retina.source} retina takes {size:,} bytes of the link"
+    if plan.board.firmware:
+        retinas += f", or {report.uart_share(plan, size * rate_hz):.0%} more of the UART at {rate_hz:g} Hz"
+    if plan.steers_by_grid:
+        retinas = "the board makes the retina from each frame's grid"
+    return f"{network.hidden} hidden units and a full lock of {network.full_lock:g} / m, in the sizes above; {retinas}"
 
 
 def _size(count: float) -> str:

@@ -15,6 +15,8 @@ import gridfuse_edge
 from .errors import GridfuseError
 from .plan import Plan
 
+_SOURCE_SUFFIXES = (".py", ".j2", ".jinja", ".c", ".h")
+
 
 def cache_dir() -> Path:
     return Path(os.environ.get("GRIDFUSE_CACHE") or platformdirs.user_cache_path("gridfuse")).absolute()
@@ -25,7 +27,7 @@ def _toolchain_hash() -> bytes:
     """The generator, the edge's C, and this processor: a cache may be shared between machines."""
     digest = hashlib.sha256(platform.machine().encode())
     for package in (Path(__file__).parent, Path(gridfuse_edge.__file__).parent):
-        for path in sorted(path for path in package.rglob("*") if path.suffix in (".py", ".j2", ".c", ".h")):
+        for path in sorted(path for path in package.rglob("*") if path.suffix in _SOURCE_SUFFIXES):
             digest.update(path.read_bytes())
     cpu_info = Path("/proc/cpuinfo")
     if cpu_info.exists():

@@ -9,6 +9,7 @@ from typing import Any
 from .camera import is_path
 from .errors import GridfuseError
 from .mount import mount_keys
+from .settings import whole_path
 
 
 def completed(camera: Any, place: str, folder: Path, lidar_mount: list[list[float]]) -> Any:
@@ -17,13 +18,13 @@ def completed(camera: Any, place: str, folder: Path, lidar_mount: list[list[floa
         return camera
     source = table.get("source")
     if source and isinstance(source, str) and is_path(source):
-        table["source"] = str(_path(folder, source))
+        table["source"] = str(whole_path(folder, source))
     if isinstance(table.get("calibration"), str):
         from .calibration import read_calibration
 
         try:
             images = str(table.get("topic") or table.get("name"))
-            keys, to_lidar = read_calibration(_path(folder, table.pop("calibration")), images)
+            keys, to_lidar = read_calibration(whole_path(folder, table.pop("calibration")), images)
         except GridfuseError as error:
             raise GridfuseError(f"{place}.calibration: {error}") from None
         if "size" in table and "size" in keys and table["size"] not in (keys["size"], tuple(keys["size"])):
@@ -35,9 +36,3 @@ def completed(camera: Any, place: str, folder: Path, lidar_mount: list[list[floa
     if isinstance(size, list | tuple) and len(size) == 2 and all(isinstance(side, int) for side in size):
         table.setdefault("centre", [(min(abs(side), 1 << 14) - 1) / 2 for side in size])
     return table
-
-
-def _path(folder: Path, name: str) -> Path:
-    if "\0" in name:
-        raise GridfuseError(f"{name!r} is not a file's name")
-    return (Path.home() / name[2:] if name.startswith("~/") else folder / name).absolute()

@@ -116,6 +116,17 @@ OBJECT_BOX = CanFrame(
         Signal("yaw", 12, "anticlockwise from the vehicle's x axis", True, 360 / 4096, "deg"),
     ),
 )
+STEERING = CanFrame(
+    "steering",
+    6,
+    "What the steering network makes of the grid; only where the rig has one that sees grids. Zeros while stale.",
+    (
+        *_STAMP,
+        Signal("curvature", 24, "positive to the left", True, 0.00001, "1/m"),
+        Signal("of_lock", 16, "the same, as a share of the network's full lock", True, 1 / 32767),
+        Signal("confidence", 8, "that the grid is like those that it learnt from", False, 0.004),
+    ),
+)
 ODOMETRY = CanFrame(
     "odometry",
     8,
@@ -130,3 +141,7 @@ ODOMETRY = CanFrame(
 REQUEST = CanFrame("request", 14, "ISO-TP from the host: the packets of the wire protocol.", to_edge=True)
 ANSWER = CanFrame("answer", 15, "ISO-TP to the host.")
 FRAMES = (STATUS, RISK, NEAREST, OBJECT_PLACE, OBJECT_MOTION, OBJECT_BOX, ODOMETRY, REQUEST, ANSWER)
+
+
+def frames_of(steers_by_grid: bool) -> list[CanFrame]:
+    return sorted(FRAMES + (STEERING,) * steers_by_grid, key=lambda frame: frame.offset)

@@ -52,6 +52,8 @@ def public_defines(plan: Plan) -> list[Define]:
         ("MAX_OBJECTS", plan.max_objects, ""),
         ("MAX_OCCUPIED", plan.max_occupied, "occupied cells that the tracker follows; any more count as static"),
         ("MAX_GAP_US", round(plan.max_gap_s * 1e6), "between frames"),
+        ("HAS_STEERING", int(bool(rig.steering)), "see gf_steering.h"),
+        ("STEERS_BY_GRID", int(plan.steers_by_grid), "its retina is made from the grid"),
     ]
 
 

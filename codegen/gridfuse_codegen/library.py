@@ -48,6 +48,10 @@ void *gf_cuda_start(const void *threads, void *alarm, char *cause);
 const char *gf_cuda_failure(const void *workers);
 void gf_cuda_stop(void *workers);
 uint32_t gf_self_test_digest(void *fuser, void *tracker, void *grid);
+void gf_steer(const void *retina, void *steering);
+void gf_steer_by_grid(const void *frame, const void *grid, void *steering);
+void gf_grid_retina(const void *frame, const void *grid, void *retina);
+uint32_t gf_steering_digest(void);
 """
 
 
@@ -73,15 +77,36 @@ def parsed(declarations: str) -> Any:
 
 
 def load(plan: Plan) -> Any:
+    """Fusion and the tracker. They need no network's file, so a stored rig runs when that is gone."""
+    plan = plan.without_steering()
+
     def make(path: Path) -> None:
-        from . import compiler, sources
+        from . import sources
 
         answer = self_test_digest(plan) if plan.has_cuda else 0  # a GPU is tested as it starts
-        files = sources.library_files(plan, answer)
-        flags = ["-shared", "-fPIC", "-Wl,-Bsymbolic", *compiler.board_flags(load_board("host"))]
-        compiler.compile_files(files | sources.edge_files("ports/python"), flags, path)
+        _compile(sources.library_files(plan, answer) | sources.edge_files("ports/python"), path)
 
     return _open(cached("library.so", plan, make))
+
+
+def load_steering(plan: Plan) -> Any:
+    plan.rig.require_steering()
+
+    def make(path: Path) -> None:
+        from . import sources
+
+        _compile(sources.steering_files(plan), path)
+
+    plan = plan.with_cuda(False)
+    return _open(cached("steering.so", plan, make))
+
+
+def _compile(files: dict[str, str], path: Path) -> None:
+    from . import compiler
+
+    compiler.compile_files(
+        files, ["-shared", "-fPIC", "-Wl,-Bsymbolic", *compiler.board_flags(load_board("host"))], path
+    )
 
 
 @functools.cache
@@ -104,4 +129,5 @@ def self_test_digest(plan: Plan) -> int:
             masses = allocate(library.gf_masses_bytes())
             library.gf_tracker_place(tracker, masses)
         library.gf_tracker_init(tracker, ffi().NULL)
-    return int(library.gf_self_test_digest(fuser, tracker, allocate(plan.width * plan.height * plan.cell_bytes)))
+    digest = library.gf_self_test_digest(fuser, tracker, allocate(plan.width * plan.height * plan.cell_bytes))
+    return int(digest ^ load_steering(plan).gf_steering_digest() if plan.rig.steering else digest)

@@ -49,6 +49,14 @@ class Plan:
         return replace(self, board=self.board.model_copy(update={"cuda_arch": OLDEST_CUDA_ARCH if wanted else None}))
 
     @property
+    def steers_by_grid(self) -> bool:
+        """Whether the rig has a network whose retina the edge makes from its own grid."""
+        return self.rig.steering is not None and self.rig.steering.load().retina.source == "grid"
+
+    def without_steering(self) -> "Plan":
+        return replace(self, rig=self.rig.model_copy(update={"steering": None})) if self.rig.steering else self
+
+    @property
     def log_odds_step(self) -> float:
         return sensor_model.log_odds_step(self.rig.grid.epsilon)
 

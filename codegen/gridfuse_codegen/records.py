@@ -162,4 +162,14 @@ CLASS = Record(
     ),
 )
 
+STEERING = Record(
+    "steering",
+    "What the steering network makes of a retina.",
+    (
+        Field("curvature_micro", "i32", "in 10^-6 / m, positive to the left"),
+        Field("of_lock", "i16", "the same, in 32767ths of the network's full lock"),
+        Field("confidence", "u16", "that the retina is like those that it learnt from, 0 to 65535"),
+    ),
+)
+
 RECORDS = (FRAME, POSE, SCAN, OBJECT, DYNAMIC_CELL, RISK, VIEW, CLASS)

@@ -16,6 +16,7 @@ from .camera_tables import completed
 from .errors import GridfuseError
 from .mount import Degrees, Metres, mount_of
 from .settings import ANY_CASE, Settings, read_table, validate
+from .steering_settings import SteeringSettings
 from .v2x_settings import V2xSettings
 from .wiring import Wiring
 
@@ -157,6 +158,7 @@ class Rig(Settings):
     wiring: Wiring = Field(default_factory=lambda: Wiring.model_validate({}))
     can: CanSettings = Field(default_factory=lambda: CanSettings.model_validate({}))
     v2x: V2xSettings | None = Field(None, examples=["a [v2x] table"])
+    steering: SteeringSettings | None = Field(None, examples=['a [steering] table with network = "road.steer"'])
 
     @model_validator(mode="after")
     def _consistent(self) -> Rig:
@@ -191,6 +193,8 @@ class Rig(Settings):
             whole = [completed(camera, f"{origin}: camera[{n}]", folder, lidar) for n, camera in enumerate(cameras)]
             table = {**table, key: whole}
         rig = validate(cls, table, origin)
+        if rig.steering:
+            rig = rig.model_copy(update={"steering": rig.steering.located(folder, origin)})
         if rig.v2x and rig.v2x.gps and (log := folder / rig.v2x.gps).is_file():
             return rig.model_copy(update={"v2x": rig.v2x.model_copy(update={"gps": str(log)})})
         return rig
@@ -202,7 +206,9 @@ class Rig(Settings):
     @property
     def digest(self) -> int:
         """A 64-bit hash of every setting but cameras, V2X and where live sensors are plugged in, for the handshake."""
-        settings = self.model_dump_json(exclude={"sensors": {"__all__": {"source"}}, "cameras": True, "v2x": True})
+        left_out: dict[str, Any] = {"sensors": {"__all__": {"source"}}, "cameras": True, "v2x": True}
+        left_out["steering"] = {"network"} if self.steering else True  # its content counts, and its path does not
+        settings = self.model_dump_json(exclude=left_out)
         return int.from_bytes(hashlib.sha256(settings.encode()).digest()[:8], "big")
 
     @property
@@ -214,6 +220,11 @@ class Rig(Settings):
         length, width = (0.5, 0.5) if indoors else (4.5, 1.8)
         xs, ys = ([sensor.position[axis] for sensor in self.sensors] for axis in (0, 1))
         return min(-length / 2, *xs), max(length / 2, *xs), min(-width / 2, *ys), max(width / 2, *ys)
+
+    def require_steering(self) -> SteeringSettings:
+        if not self.steering:
+            raise GridfuseError('the rig names no steering network; add a [steering] table with network = "FILE"')
+        return self.steering
 
     def sensor_number(self, name: str) -> int:
         for number, sensor in enumerate(self.sensors):

@@ -104,6 +104,13 @@ def _example(field: Any) -> str:
 S = TypeVar("S", bound=Settings)
 
 
+def whole_path(folder: Path, name: str) -> Path:
+    """A path as it is written in a settings file that lies in `folder`."""
+    if "\0" in name:
+        raise GridfuseError(f"{name!r} is not a file's name")
+    return (Path.home() / name[2:] if name.startswith("~/") else folder / name).absolute()
+
+
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:

@@ -52,6 +52,8 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
     files = edge_files("core", "link", "sensors") | program
     if plan.has_cuda:
         files |= edge_files("ports/cuda") | {cuda.EMBEDDED: ""}
+    if plan.rig.steering:
+        files |= _steering(plan)
     folders = [_TEMPLATES / "firmware", _TEMPLATES] if firmware else [_TEMPLATES]
     templates = sorted({path.stem for folder in folders for path in folder.glob("*.j2")})
     environment = _environment(folders)
@@ -61,7 +63,7 @@ def render(plan: Plan, answer: int, prefix: str = "gf", layout: Layout | None = 
             answer=answer,
             prefix=prefix,
             constants=constants,
-            records=records.RECORDS,
+            records=records.RECORDS + (records.STEERING,) * bool(plan.rig.steering),
             wire=wire,
             can=can_frames,
             compiler=compiler,
@@ -111,6 +113,18 @@ def library_files(plan: Plan, answer: int) -> dict[str, str]:
     """Fusion, the tracker and their workers, without the edge program."""
     unused = {"gf_edge_main.c", "gf_wire.c", *edge_files("link", "sensors", "ports/classifier", "vision")}
     return {name: text for name, text in render(plan, answer).items() if name not in unused}
+
+
+def steering_files(plan: Plan) -> dict[str, str]:
+    """The steering network alone."""
+    own = {"gf_tables.c", *_steering(plan)}
+    return {name: text for name, text in render(plan, 0).items() if name in own or name.endswith(".h")}
+
+
+def _steering(plan: Plan) -> dict[str, str]:
+    from .steering_tables import SteeringTables
+
+    return edge_files("steering") | fill("steering", steering=SteeringTables(plan))
 
 
 # PREFIX.h would hide these, since the folder goes on the include path.

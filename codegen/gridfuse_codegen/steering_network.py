@@ -123,12 +123,15 @@ class _File(Settings):
 
 
 def load_network(path: str | Path) -> SteeringNetwork:
+    return parse_network(read_network_file(path), str(path))
+
+
+def read_network_file(path: str | Path) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            return file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise GridfuseError(f"{path}: cannot read the steering network: {error.strerror}") from None
-    return parse_network(content, str(path))
 
 
 def parse_network(content: bytes, name: str) -> SteeringNetwork:

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from .records import CLASS, DYNAMIC_CELL, FRAME, OBJECT, POSE, SCAN, VIEW, Field, Record
 from .records import RISK as RISK_RECORD
+from .records import STEERING as STEERING_RECORD
 from .rig import Rig
 
 PROTOCOL_VERSION = 2
@@ -21,6 +22,7 @@ LARGE_CHUNK_BYTES = 32_760
 LONGEST_RUN = 256
 POINT_BYTES = 16
 MAX_PIXELS = 1 << 22
+RETINA_BYTES = 30 * 32
 
 HEADER = Record(
     "header",
@@ -176,6 +178,24 @@ STALE = Message("stale", 134, "Sent unasked, once, when frames have stopped: the
 TO_HOST = (WELCOME, HEALTH, RESULT, DONE, FAILED, STALE)
 MESSAGES = TO_EDGE + TO_HOST
 
+# Only an edge whose rig has [steering] knows these.
+RETINA = Message(
+    "retina",
+    12,
+    f"Carries the next piece of a retina of {RETINA_BYTES} bytes. Offset 0 starts a new one.",
+    fields=(Field("offset", "u32", "how many of its bytes came before"),),
+    tail="the next bytes: a pixel each, row by row",
+)
+STEER = Message("steer", 13, "Asks for the steering on the retina with this sequence number. It may be repeated.")
+STEERED = Message(
+    "steered",
+    135,
+    "Answers `steer`, with its sequence number.",
+    (STEERING_RECORD,),
+    (Field("whole", "u32", "1 if all of the retina came; if 0, the steering is zeros and says nothing"),),
+)
+FOR_STEERING = (RETINA, STEER)
+
 GRID = Result("grid", 1, "the fused grid, as signed cells of `cell_bytes`")
 OBJECTS = Result("objects", 2, "the tracked objects", OBJECT)
 DYNAMIC_CELLS = Result("dynamic_cells", 4, "the cells with dynamic mass", DYNAMIC_CELL)
@@ -185,6 +205,7 @@ RISK = Result("risk", 32, "the collision risk, as one record", RISK_RECORD)
 CLASSES = Result("classes", 64, "the classes of the objects that have been looked at", CLASS)
 RESULTS = (GRID, OBJECTS, DYNAMIC_CELLS, STATIC_MASS, EMPTY_MASS, RISK, CLASSES)
 EVERY_RESULT = sum(result.bit for result in RESULTS)
+STEERING = Result("steering", 128, "the steering on this frame's grid, from a network that sees grids", STEERING_RECORD)
 
 _LESS = "; check its layers and beams in the rig, or use larger cells"
 LOST = Reason("lost", "a packet was missing, repeated or out of order")
@@ -207,6 +228,14 @@ REASONS = (
 )
 
 
+def requests_of(rig: Rig) -> tuple[Message, ...]:
+    return TO_EDGE + FOR_STEERING * bool(rig.steering)
+
+
+def messages_of(rig: Rig) -> tuple[Message, ...]:
+    return requests_of(rig) + TO_HOST + (STEERED,) * bool(rig.steering)
+
+
 def stale_us(rig: Rig) -> int:
     """Three frames' time, so that one lost frame is not a stop."""
     return round(1e6 * max(3 / max(sensor.rate_hz for sensor in rig.sensors), 0.1))
@@ -223,6 +252,16 @@ def packet_bytes(message: Message, tail: int = 0) -> int:
     return plain + plain // 254 + 2
 
 
+def retina_bytes(chunk: int) -> int:
+    """The most bytes that one retina takes on a byte stream, with the request for its steering."""
+    return 1 + _chunked(RETINA, RETINA_BYTES, chunk) + packet_bytes(STEER)
+
+
+def _chunked(message: Message, size: int, chunk: int) -> int:
+    whole, rest = divmod(size, chunk)
+    return whole * packet_bytes(message, chunk) + (packet_bytes(message, rest) if rest else 0)
+
+
 def frame_bytes(
     beams: int, points: int, readings: int, cells: int, cell_bytes: int, objects: int, dynamic_cells: int = 0
 ) -> tuple[int, int]:
@@ -232,14 +271,9 @@ def frame_bytes(
     objects; with `dynamic_cells`, also those and the two filtered planes.
     """
     chunk = LARGE_CHUNK_BYTES if points else SMALL_CHUNK_BYTES
-
-    def chunked(message: Message, size: int) -> int:
-        whole, rest = divmod(size, chunk)
-        return whole * packet_bytes(message, chunk) + (packet_bytes(message, rest) if rest else 0)
-
-    up = 1 + packet_bytes(BEGIN) + chunked(DATA, 2 * beams + POINT_BYTES * points) + packet_bytes(END)
+    up = 1 + packet_bytes(BEGIN) + _chunked(DATA, 2 * beams + POINT_BYTES * points, chunk) + packet_bytes(END)
     up += readings * (max(packet_bytes(BEAMS), packet_bytes(POINTS)) + packet_bytes(DATA) + 1)  # each ends a chunk
     sizes = [cells * cell_bytes, objects * OBJECT.codec.size, RISK_RECORD.codec.size if objects else 0]
     if dynamic_cells:
         sizes += [dynamic_cells * DYNAMIC_CELL.codec.size, cells, cells]
-    return up, 1 + sum(chunked(RESULT, size) for size in sizes) + packet_bytes(DONE)
+    return up, 1 + sum(_chunked(RESULT, size, chunk) for size in sizes) + packet_bytes(DONE)

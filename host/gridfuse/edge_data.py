@@ -100,3 +100,5 @@ class EdgeResult:
     traffic: Traffic | None = None
     classes: NDArray[np.void] | None = None
     """From an edge that classifies. Unlike the rest, they depend on its speed."""
+    steering: bytes | None = None
+    """A `records.STEERING`, if the frame asked for it and the rig's network sees grids."""

@@ -32,6 +32,8 @@ _COMMENTS = {
     "topic": "the recording's topic that this sensor reads",
     "source": "the live sensor that `gridfuse run live` reads",
     "max_speed": "metres per second",
+    "network": "a file from `gridfuse steer train`",
+    "sha256": "of the network; leave it out to take the file as it is",
 }
 _CAMERA_COMMENTS = _COMMENTS | {
     "rpy_deg": "roll, pitch, yaw; at 0 it looks forward, upright",

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -151,8 +151,12 @@ def scenes(
     results: ResultChoice = EVERYTHING,
     live: bool = False,
     looks: "EdgeLooks | None" = None,
+    on_steering: Callable[[bytes | None], None] | None = None,
 ) -> Iterator[Scene | None]:
-    """One item per frame: its scene, or None if the link lost it. With `looks`, the edge classifies."""
+    """One item per frame: its scene, or None if the link lost it. With `looks`, the edge classifies.
+
+    `on_steering` is given the `records.STEERING` of each frame's grid, or None, before that item.
+    """
     session = Session(rig)
     rate_hz = max(sensor.rate_hz for sensor in rig.sensors)
     in_flight: deque[tuple[Sent, frozenset[str], float]] = deque()
@@ -164,13 +168,15 @@ def scenes(
             edge_frame, sent = session.encode(frame)
             names = results.names(0 if unchecked else number)
             in_flight.append((sent, frozenset(BITS) - names, fresh_until))
-            wanted = sum(BITS[name] for name in names)
+            wanted = sum(BITS[name] for name in names) + (wire.STEERING.bit if on_steering else 0)
             if looks:
                 edge_frame = dataclasses.replace(edge_frame, look=partial(looks.pictures, sent))
             yield dataclasses.replace(edge_frame, wanted=wanted, next_in=1 / rate_hz if live else 0.0)
 
     for result in link.exchange(encoded()):
         sent, absent, fresh_until = in_flight.popleft()
+        if on_steering:
+            on_steering(result.steering if result else None)
         if result is None:
             yield None
             continue

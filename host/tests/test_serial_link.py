@@ -228,7 +228,7 @@ def test_the_outbox_never_overfills_a_buffer(buffer_bytes, random):
         list(codec.frame_packets(f, n, 1, outbox.longest_tail(2040))) for n, f in enumerate(edge_frames(2, 600), 1)
     ]
     for sequence, packets in enumerate(frames, 1):
-        outbox.send_frame(sequence, packets)
+        outbox.send(packets, sequence)
     while waiting or frames[1][-1] not in read:
         if not waiting:  # an answer was lost, and a reminder follows
             waiting.append(outbox.poll()[1])

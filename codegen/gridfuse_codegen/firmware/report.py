@@ -17,13 +17,21 @@ def memory_rows(layout: Layout) -> dict[str, str]:
     }
 
 
+def _share(line: Line, bytes_a_second: float) -> float:
+    packet = wire.packet_bytes(wire.DATA, wire.SMALL_CHUNK_BYTES)
+    return bytes_a_second / packet * line.seconds(wire.HEADER.codec.size + wire.SMALL_CHUNK_BYTES + wire.CRC_BYTES)
+
+
+def uart_share(plan: Plan, bytes_a_second: float) -> float:
+    return _share(SerialLine(wiring_of(plan).uart_baud or 0), bytes_a_second)
+
+
 def wiring_rows(plan: Plan, bytes_a_second: float, rate_hz: float) -> dict[str, str]:
     """`bytes_a_second` is what the host sends to the board at `rate_hz`."""
     wiring = wiring_of(plan)
 
     def load(line: Line) -> str:
-        packet = wire.packet_bytes(wire.DATA, wire.SMALL_CHUNK_BYTES)
-        share = bytes_a_second / packet * line.seconds(wire.HEADER.codec.size + wire.SMALL_CHUNK_BYTES + wire.CRC_BYTES)
+        share = _share(line, bytes_a_second)
         return f"scans take {share:.0%} of it" + f", so it carries only {rate_hz / share:.2g} Hz live" * (share > 1)
 
     def on(pins: tuple[str, str] | None) -> str:

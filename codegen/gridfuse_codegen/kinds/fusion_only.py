@@ -30,10 +30,15 @@ class Rows:
 
 
 def fusion_plan(rig: Rig, board: Board, wiring: Collection[str] = ()) -> Plan:
-    """Refuses a rig that asks for the tracker, or sets any key of [wiring] but those named."""
+    """Refuses a rig that asks for the tracker or for steering, or sets any key of [wiring] but those named."""
     if rig.tracker.enabled:
         raise GridfuseError(
             f"tracker.enabled: the board {board.name} fuses only, and has no tracker; leave the key out"
+        )
+    if rig.steering:
+        raise GridfuseError(
+            f"steering: the board {board.name} fuses only, and cannot run a steering network; leave the table out, "
+            "or choose a Cortex-M or Linux board"
         )
     for key, value in rig.wiring.model_dump().items():
         if value and key not in wiring:

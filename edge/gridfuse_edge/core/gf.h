@@ -142,6 +142,11 @@ void gf_static_mass(const gf_tracker *tracker, uint32_t first, uint32_t count, u
 void gf_empty_mass(const gf_tracker *tracker, uint32_t first, uint32_t count, uint8_t *mass);
 #endif
 
+/* ---- Steering ---- */
+#if GF_HAS_STEERING
+#include "gf_steering.h" /* which is its manual */
+#endif
+
 /* ---- Checks ---- */
 
 /* The vector instructions that this build uses: "avx2", "ssse3", "neon" or "scalar". */

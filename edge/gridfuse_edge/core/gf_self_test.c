@@ -86,5 +86,9 @@ uint32_t gf_self_test_digest(gf_fuser *fuser, void *tracker, gf_cell *grid) {
 }
 
 int gf_self_test(gf_fuser *fuser, void *tracker, gf_cell *grid) {
+#if GF_HAS_STEERING
+    return (gf_self_test_digest(fuser, tracker, grid) ^ gf_steering_digest()) == GF_ANSWER;
+#else
     return gf_self_test_digest(fuser, tracker, grid) == GF_ANSWER;
+#endif
 }

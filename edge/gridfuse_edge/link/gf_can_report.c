@@ -6,7 +6,7 @@
 #define STALE_PERIOD_US 100000u
 #define UNKNOWN_ALERT 3
 #define FAR_MM 1000000000
-enum { STATUS_STEP, RISK_STEP, NEAREST_STEP, OBJECT_STEPS };
+enum { STATUS_STEP, RISK_STEP, NEAREST_STEP, STEERING_STEP, OBJECT_STEPS = STEERING_STEP + GF_STEERS_BY_GRID };
 
 #define STAMP(signals, can)                                                                                            \
     (gf_clear_bytes(&(signals), sizeof(signals)), (signals).counter = (can)->counter & 127,                            \
@@ -65,9 +65,9 @@ static void find_nearest(gf_can *can) {
     can->nearest = gf_pack_nearest(&nearest);
 }
 
-#if GF_HAS_TRACKER
-static int32_t in_250ths(uint16_t probability) { return (probability * 250 + 32768) >> 16; }
+GF_INLINE int32_t in_250ths(uint16_t probability) { return (probability * 250 + 32768) >> 16; }
 
+#if GF_HAS_TRACKER
 static int send_risk(gf_can *can) {
     const gf_risk *known = gf_collision_risk(&can->edge->tracker);
     gf_signals_risk risk;
@@ -153,7 +153,23 @@ static int send_status(gf_can *can) {
     return publish(can, GF_CAN_ID_STATUS, gf_pack_status(&status));
 }
 
+#if GF_STEERS_BY_GRID
+static int send_steering(gf_can *can) {
+    gf_signals_steering steering;
+    STAMP(steering, can);
+    if (!can->report_stale) {
+        steering.curvature = can->edge->steering.curvature_micro / 10;
+        steering.of_lock = can->edge->steering.of_lock;
+        steering.confidence = in_250ths(can->edge->steering.confidence);
+    }
+    return publish(can, GF_CAN_ID_STEERING, gf_pack_steering(&steering));
+}
+#endif
+
 static int send_step(gf_can *can) {
+#if GF_STEERS_BY_GRID
+    if (can->step == STEERING_STEP) return send_steering(can);
+#endif
     if (can->step == STATUS_STEP) return send_status(can);
     if (can->step == NEAREST_STEP) return publish(can, GF_CAN_ID_NEAREST, can->nearest);
 #if GF_HAS_TRACKER

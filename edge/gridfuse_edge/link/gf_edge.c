@@ -20,6 +20,9 @@ static void start_afresh(gf_edge *edge, uint32_t sequence) {
 #if GF_HAS_CLASSES
     if (edge->classifier) edge->classifier->forget(edge->classifier->context);
 #endif
+#if GF_HAS_STEERING
+    edge->retina_sequence = edge->retina_bytes = 0;
+#endif
     gf_clear_bytes(&edge->health, sizeof edge->health);
     edge->health.stale = 1;
     edge->new_frame = edge->grid_is_whole = 0;
@@ -135,6 +138,9 @@ static void track(gf_edge *edge, const gf_frame *frame, int has_reading) {
     gf_track(&edge->tracker, frame, edge->grid);
 #endif
     gf_finish_frame(&edge->fuser);
+#if GF_STEERS_BY_GRID
+    gf_steer_by_grid(frame, edge->grid, &edge->steering);
+#endif
     gf_copy_bytes(&edge->frame, frame, sizeof *frame);
     edge->finished++;
     edge->grid_is_whole = 1;
@@ -172,6 +178,29 @@ static void take_for_classifier(gf_edge *edge, const gf_wire_header *header, con
     (void)header, (void)body, (void)size;
     edge->health.skipped_packets++;
 }
+
+#if GF_HAS_STEERING
+/* Retinas have their own numbers and their own room, so they may come between any two packets of a frame. */
+static void take_retina(gf_edge *edge, uint32_t sequence, const uint8_t *body, size_t size) {
+    const uint32_t offset = gf_load32(body);
+    size -= sizeof(gf_wire_retina);
+    if (!offset) edge->retina_sequence = sequence, edge->retina_bytes = 0;
+    if (sequence != edge->retina_sequence || offset != edge->retina_bytes || size > GF_RETINA_PIXELS - offset) {
+        edge->health.skipped_packets++;
+        return;
+    }
+    gf_copy_bytes(edge->retina + offset, body + sizeof(gf_wire_retina), size);
+    edge->retina_bytes += (uint32_t)size;
+}
+
+static void steer(gf_edge *edge, uint32_t sequence) {
+    gf_wire_steered answer;
+    gf_clear_bytes(&answer, sizeof answer);
+    answer.whole = sequence == edge->retina_sequence && edge->retina_bytes == GF_RETINA_PIXELS;
+    if (answer.whole) gf_steer(edge->retina, &answer.steering);
+    gf_reply(edge, GF_WIRE_STEERED, &answer, sizeof answer);
+}
+#endif
 
 static gf_wire_reason advance_frame(gf_edge *edge, const gf_wire_header *header, const uint8_t *body, size_t size) {
     int awaits_data = edge->received_bytes < edge->reading_bytes;
@@ -227,6 +256,13 @@ static void take_packet(gf_edge *edge, const gf_edge_port *port, const uint8_t *
         gf_reply_welcome(edge);
     } else if (!edge->in_session) {
         if (header.kind == GF_WIRE_END || header.kind == GF_WIRE_POLL) reply_failed(edge, GF_REASON_NO_SESSION);
+#if GF_HAS_STEERING
+        if (header.kind == GF_WIRE_STEER) reply_failed(edge, GF_REASON_NO_SESSION);
+    } else if (header.kind == GF_WIRE_RETINA) {
+        take_retina(edge, header.sequence, packet + sizeof header, size);
+    } else if (header.kind == GF_WIRE_STEER) {
+        steer(edge, header.sequence);
+#endif
     } else if (header.kind == GF_WIRE_POLL) {
         lose_up_to(edge, header.sequence);
         edge->reply.part = header.part;

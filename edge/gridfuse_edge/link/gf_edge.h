@@ -79,6 +79,14 @@ typedef struct gf_edge {
 #endif
     } reading;
 
+#if GF_HAS_STEERING
+    uint32_t retina_sequence, retina_bytes; /* of the latest, and how much of it has come */
+    uint8_t retina[GF_RETINA_PIXELS];
+#endif
+#if GF_STEERS_BY_GRID
+    gf_steering steering; /* on `frame` */
+#endif
+
     gf_wire_header reply;
     uint8_t outgoing[GF_WIRE_PACKET_BYTES];
 } gf_edge;

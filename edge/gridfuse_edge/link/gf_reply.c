@@ -2,12 +2,17 @@
 
 #include "gf_bytes.h"
 
+#if GF_STEERS_BY_GRID
+#define OF_GRID (GF_RESULT_GRID | GF_RESULT_STEERING)
+#else
+#define OF_GRID GF_RESULT_GRID
+#endif
 #if GF_HAS_TRACKER
 #define OFFERED                                                                                                        \
-    (GF_RESULT_GRID | GF_RESULT_OBJECTS | GF_RESULT_DYNAMIC_CELLS | GF_RESULT_STATIC_MASS | GF_RESULT_EMPTY_MASS |     \
+    (OF_GRID | GF_RESULT_OBJECTS | GF_RESULT_DYNAMIC_CELLS | GF_RESULT_STATIC_MASS | GF_RESULT_EMPTY_MASS |            \
      GF_RESULT_RISK)
 #else
-#define OFFERED GF_RESULT_GRID
+#define OFFERED OF_GRID
 #endif
 
 static uint32_t offered(const gf_edge *edge) {
@@ -128,7 +133,7 @@ static void send_plane(gf_edge *edge, uint16_t which, size_t width) {
     }
 }
 
-#if GF_HAS_TRACKER
+#if GF_HAS_TRACKER || GF_STEERS_BY_GRID
 static void send_records(gf_edge *edge, uint16_t which, const void *records, size_t size) {
     size_t first;
     for (first = 0; (edge->begun.wanted & which) && first < size; first += GF_WIRE_CHUNK_BYTES) {
@@ -137,7 +142,9 @@ static void send_records(gf_edge *edge, uint16_t which, const void *records, siz
         send_piece(edge, which, 0, piece);
     }
 }
+#endif
 
+#if GF_HAS_TRACKER
 static void send_tracking(gf_edge *edge) {
     const gf_object *objects;
     const gf_dynamic_cell *cells;
@@ -160,6 +167,9 @@ static void send_tracking(gf_edge *edge) {
 
 void gf_reply_results(gf_edge *edge) {
     gf_wire_done done;
+#if GF_STEERS_BY_GRID
+    send_records(edge, GF_RESULT_STEERING, &edge->steering, sizeof edge->steering);
+#endif
     send_plane(edge, GF_RESULT_GRID, GF_CELL_BYTES);
 #if GF_HAS_TRACKER
     send_tracking(edge);

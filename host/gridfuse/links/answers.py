@@ -30,7 +30,8 @@ def result_of(packets: Sequence[Packet], edge: EdgeInfo, session: int, traffic: 
     }
     index, classes = arrays.pop(wire.GRID.name), arrays.pop(wire.CLASSES.name, None)
     tracking = EdgeTracking(**arrays) if arrays else None
-    return EdgeResult(index, done.fields["ignored"], tracking, session, traffic, classes)
+    steering = _decode(wire.STEERING, by_bit.get(wire.STEERING.bit), edge).tobytes() or None
+    return EdgeResult(index, done.fields["ignored"], tracking, session, traffic, classes, steering)
 
 
 def _decode(result: wire.Result, pieces: list[Packet] | None, edge: EdgeInfo) -> NDArray[Any]:

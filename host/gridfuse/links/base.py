@@ -14,6 +14,9 @@ class Link(Protocol):
     def exchange(self, frames: Iterable[EdgeFrame]) -> Iterator[EdgeResult | None]:
         """Yield one item per frame, in order: its result, or None if it was lost. May read frames ahead."""
 
+    def steer(self, retina: bytes) -> bytes | None:
+        """The `records.STEERING` of the rig's network, or None if it was lost. Frames may be on their way."""
+
     def health(self) -> dict[str, int | str]:
         """What the edge is (`board`, `vector_path`, `threads`) and its counters, for summary.json."""
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
-from gridfuse_codegen import wire
+from gridfuse_codegen import records, wire
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.lines import Line
 from gridfuse_codegen.rig import Rig
@@ -20,7 +20,7 @@ from ..edge_data import EdgeCloud, EdgeFrame, EdgeResult
 from .answers import raise_if_refused, result_of
 from .capacity import traffic_of
 from .channel import Channel
-from .codec import Packet, frame_packets, look_packets, pack
+from .codec import Packet, frame_packets, look_packets, pack, retina_packets
 from .handshake import EdgeInfo, accept_welcome
 from .inbox import Inbox
 from .local import LocalLink
@@ -51,6 +51,7 @@ class WireLink:
         self._outbox = Outbox(channel)
         self._inbox = Inbox(channel, self._outbox, timeout, retry, self.silence, self.checked)
         self._sent = int.from_bytes(os.urandom(4), "little")  # so that an earlier session's answers cannot match
+        self._retinas = count(self._sent)
         self._lost = self._resets = 0
         self._edge_counters: dict[str, int] = {}
         try:
@@ -88,6 +89,29 @@ class WireLink:
         yield from map(self._answer, unanswered)
         if source_error:
             raise source_error
+
+    def steer(self, retina: bytes) -> bytes | None:
+        self._rig.require_steering()
+        sequence = next(self._retinas) % 2**32
+        packets = list(retina_packets(retina, sequence, self._outbox.longest_tail(self.edge.chunk_bytes, wire.RETINA)))
+
+        def is_reply(packet: Packet) -> bool:
+            return self._was_reset(packet) or (
+                packet.message is wire.STEERED and packet.sequence == sequence and packet.is_whole
+            )
+
+        def reminder() -> bytes:
+            """The question must not overtake its retina."""
+            return self._outbox.poll()[1] if self._outbox.is_holding_back else packets[-1]
+
+        if self._inbox.failure:
+            raise GridfuseError(self._inbox.failure)
+        self._outbox.send(packets)
+        reply = self._inbox.take_ahead(is_reply, reminder)
+        if self._was_reset(reply):
+            self._start_again()
+            return None
+        return bytes(reply.body[: records.STEERING.codec.size]) if reply.fields["whole"] else None
 
     def health(self) -> dict[str, int | str]:
         """The edge's counters are left out, or are the last that it gave, once it is closed, dead or silent."""
@@ -139,11 +163,15 @@ class WireLink:
         self._outbox.start(self._sent, edge.buffer_bytes)
         return edge
 
+    def _start_again(self) -> None:
+        self._resets += 1
+        self.edge = self._shake_hands()
+
     def _send(self, frame: EdgeFrame) -> _Unanswered:
         self._sent = (self._sent + 1) % 2**32
         chunk_bytes = self._outbox.longest_tail(self.edge.chunk_bytes)
         packets = list(frame_packets(self._fit(frame), self._sent, frame.wanted, chunk_bytes, self.checked))
-        self._outbox.send_frame(self._sent, packets)
+        self._outbox.send(packets, self._sent)
         return _Unanswered(self._sent, self._resets, list(map(len, packets)))
 
     def _fit(self, frame: EdgeFrame) -> EdgeFrame:
@@ -174,14 +202,13 @@ class WireLink:
 
         def is_current(packet: Packet) -> bool:
             is_ours = (packet.sequence - sequence) % 2**32 <= (self._sent - sequence) % 2**32
-            return packet.is_whole and (is_ours or self._was_reset(packet))
+            return packet.is_whole and packet.message is not wire.STEERED and (is_ours or self._was_reset(packet))
 
         packets = []
         for part in count():
             packet = self._inbox.take(is_current, lambda: self._outbox.poll()[1])
             if self._was_reset(packet):
-                self._resets += 1
-                self.edge = self._shake_hands()
+                self._start_again()
                 break
             if packet.sequence != sequence:
                 self._inbox.put_back(packet)

@@ -16,7 +16,7 @@ from gridfuse_codegen import wire
 
 from ..edge_data import EdgeFrame, EdgePicture, EdgePrepared, EdgeScan
 
-_TO_HOST = {message.kind: message for message in wire.TO_HOST}
+_TO_HOST = {message.kind: message for message in (*wire.TO_HOST, wire.STEERED)}
 _HEADER = wire.HEADER.codec
 
 
@@ -99,6 +99,12 @@ def look_packets(pictures: Sequence[EdgePicture], sequence: int, chunk_bytes: in
         for start in range(0, len(data), chunk_bytes):
             yield pack(wire.PIXELS, sequence, 0, data[start : start + chunk_bytes], checked, offset=start)
     yield pack(wire.LOOK, sequence)
+
+
+def retina_packets(retina: bytes, sequence: int, chunk_bytes: int) -> Iterator[bytes]:
+    for start in range(0, len(retina), chunk_bytes):
+        yield pack(wire.RETINA, sequence, 0, retina[start : start + chunk_bytes], offset=start)
+    yield pack(wire.STEER, sequence)
 
 
 def decode_result(pieces: Sequence[Packet], dtype: np.dtype[Any]) -> NDArray[Any]:

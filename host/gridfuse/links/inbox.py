@@ -14,6 +14,7 @@ from .codec import Packet, unpack
 from .outbox import Outbox
 
 _SLOWEST_REMINDERS = 8  # times `retry`
+_REPEATED = (wire.WELCOME, wire.HEALTH, wire.STEERED)  # reminders cause spare ones
 
 
 class Inbox:
@@ -44,7 +45,7 @@ class Inbox:
             while self._packets:
                 if is_useful(packet := self._packets.popleft()):
                     return packet
-                self.skipped += packet.message not in (wire.WELCOME, wire.HEALTH)  # reminders cause spare ones
+                self.skipped += packet.message not in _REPEATED
             if waited >= self._timeout:
                 self.failure = f"the edge has not answered for {self._timeout:g} s; {self._outage or self._silence}"
             if self.failure:
@@ -58,6 +59,18 @@ class Inbox:
                 waited, due, pause = 0.0, self._retry, self._retry
             else:  # our own suspension is not the edge's silence
                 waited += min(time.monotonic() - started, 2 * self._retry)
+
+    def take_ahead(self, is_useful: Callable[[Packet], bool], reminder: Callable[[], bytes]) -> Packet:
+        """`take`, but the answers to frames that come first are kept for later."""
+        kept = []
+
+        def is_useful_or_kept(packet: Packet) -> bool:
+            return is_useful(packet) or packet.message in (wire.RESULT, wire.DONE, wire.FAILED)
+
+        while not is_useful(packet := self.take(is_useful_or_kept, reminder)):
+            kept.append(packet)
+        self._packets.extendleft(reversed(kept))
+        return packet
 
     def has_answer_by(self, deadline: float) -> bool:
         """Whether the end of an answer has arrived, or does before `time.monotonic` reaches the deadline."""

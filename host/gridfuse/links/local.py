@@ -4,12 +4,13 @@ import os
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridfuse_codegen import library
+from gridfuse_codegen import library, records, wire
 from gridfuse_codegen.board import load_board
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.plan import make_plan
@@ -103,7 +104,25 @@ class LocalLink:
             tracking = None if self._tracker is None else self._track(frame, index)
             c.gf_finish_frame(self._fuser)
             self._check_gpu()
-            return EdgeResult(index, c.gf_ignored(self._fuser), tracking)
+            steering = None
+            if frame.wanted & wire.STEERING.bit and self.plan.steers_by_grid:
+                steering = self._steered(self._network.gf_steer_by_grid, frame.header, memory(index))
+            return EdgeResult(index, c.gf_ignored(self._fuser), tracking, steering=steering)
+
+    def steer(self, retina: bytes) -> bytes | None:
+        self._check_open()
+        if len(retina) != wire.RETINA_BYTES:
+            raise GridfuseError(f"a retina has {wire.RETINA_BYTES} bytes, not {len(retina)}")
+        return self._steered(self._network.gf_steer, retina)
+
+    @cached_property
+    def _network(self) -> Any:
+        return library.load_steering(self.plan)
+
+    def _steered(self, function: Any, *seen: Any) -> bytes:
+        steering = bytearray(records.STEERING.codec.size)
+        function(*seen, self._ffi.from_buffer(steering))
+        return bytes(steering)
 
     def heights(self, cloud: EdgeCloud) -> NDArray[np.float32]:
         """Each point's height above the ground."""

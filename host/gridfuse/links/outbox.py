@@ -37,12 +37,17 @@ class Outbox:
         self._marks: dict[int, int] = {}
         self._sent_bytes = self._marked_bytes = self._read_bytes = 0
 
-    def longest_tail(self, chunk_bytes: int) -> int:
+    def longest_tail(self, chunk_bytes: int, message: wire.Message = wire.DATA) -> int:
         """Two packets with their polls fit the buffer, so that one travels while the other is read."""
-        fitting = self._room // 2 - wire.packet_bytes(wire.DATA) - _POLL_BYTES - 2
+        fitting = self._room // 2 - wire.packet_bytes(message) - _POLL_BYTES - 2
         return min(chunk_bytes, max(fitting, 16)) if self._room else chunk_bytes
 
-    def send_frame(self, sequence: int, packets: list[bytes]) -> None:
+    @property
+    def is_holding_back(self) -> bool:
+        return bool(self._waiting)
+
+    def send(self, packets: list[bytes], sequence: int | None = None) -> None:
+        """With `sequence`, the packets are that frame."""
         self._waiting.extend((packet, None) for packet in packets[:-1])
         self._waiting.append((packets[-1], sequence))
         self._release()
