@@ -24,6 +24,8 @@ class Advice(NamedTuple):
     """Metres to a noted stop."""
     turn: Turn | None = None
     lane_change: Literal["left", "right"] | None = None
+    curvature: float | None = None
+    """For the lane's middle, only where a note lets the map steer while no network is confident."""
 
 
 NO_ADVICE = Advice()

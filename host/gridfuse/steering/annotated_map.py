@@ -15,14 +15,16 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.settings import ANY_CASE, Settings, read_table, validate
 
 from ..lanes import Lane, LaneMap, open_lane_map
-from ..lanes.polylines import as_places, distances_to_segments, stations
+from ..lanes.polylines import as_places, distances_to_segments, points_at, stations
 from .advice import Advice, Turn
+from .views import View, pursue
 
 HORIZON = 150.0
 """How many metres ahead notes are heeded."""
 DECELERATION = 2.0
 """In m/s², for slowing ahead of a note."""
-_STOP_SHORT, _OVERSHOT = 1.0, 10.0  # a stop is aimed short of its place, and still holds some way past it
+_EARLY, _OVERSHOT = 1.0, 10.0  # a speed is reached short of its place, and a stop still holds some way past it
+_LOOKAHEAD_WIDTHS = 2.5
 _OFF_LANE, _SAME_WAY = 1.0, math.radians(60)
 _Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 
@@ -38,6 +40,8 @@ class Note(Settings):
     network: str | None = Field(default=None, min_length=1, examples=['network = "dirt"'])
     speed: float | None = Field(default=None, gt=0, le=100, examples=["speed = 8.0 (m/s)"])
     stop: bool = False
+    by_map: bool = False
+    """Where no network is confident, steer along the map's lane instead of stopping."""
     turn_deg: float | None = Field(
         default=None, ge=-360, le=360, examples=["turn_deg = 90.0 (the heading to leave at)"]
     )
@@ -49,8 +53,8 @@ class Note(Settings):
             raise ValueError("give either `lane` or `at`")
         if self.lane is not None and self.model_fields_set & {"radius", "heading_deg"}:
             raise ValueError("`radius` and `heading_deg` go with `at`, not with `lane`")
-        if not (self.network or self.speed or self.stop or self.change) and self.turn_deg is None:
-            raise ValueError("says nothing; give `network`, `speed`, `stop`, `turn_deg` or `change`")
+        if not (self.network or self.speed or self.stop or self.change or self.by_map) and self.turn_deg is None:
+            raise ValueError("says nothing; give `network`, `speed`, `stop`, `turn_deg`, `change` or `by_map`")
         return self
 
 
@@ -75,8 +79,10 @@ class AnnotatedMap:
         self.notes, self.lane_map, self._origin = tuple(notes), lane_map, origin
         self._on_lane: dict[str, list[int]] = {}
         for number, note in enumerate(notes):
-            if note.lane is not None:
-                self._check_lane(number, note)
+            if lane_map is None and (note.lane is not None or note.by_map):
+                raise self._mistake(number, f"`{'by_map' if note.by_map else 'lane'}` needs a lane map")
+            if lane_map and note.lane is not None:
+                self._check_lane(number, note, lane_map)
                 self._on_lane.setdefault(note.lane, []).append(number)
         self._places = np.array([complex(*note.at or (math.inf,)) for note in notes])
         self._reaches = np.array([note.radius + HORIZON for note in notes])
@@ -110,10 +116,11 @@ class AnnotatedMap:
         ]
         return Advice(
             next((note.network for note in holding if note.network), None),
-            min(*speeds, _approach(0.0, max(stop_in - _STOP_SHORT, 0.0))),
+            min(*speeds, _approach(0.0, stop_in)),
             stop_in,
             min(turns, key=lambda turn: turn.distance, default=None),
             next((note.change for note in holding if note.change), None),
+            _along(route, View(y, yaw, x)) if any(note.by_map for note in holding) else None,
         )
 
     def _places_near(self, here: complex, yaw: float) -> Iterator[tuple[int, _Reached]]:
@@ -144,10 +151,8 @@ class AnnotatedMap:
         following = (lane_map.lanes[name] for name in lane.successors if name in lane_map.lanes)
         return min(following, key=lambda after: _angle(_last_heading(after) - heading), default=None)
 
-    def _check_lane(self, number: int, note: Note) -> None:
-        if self.lane_map is None:
-            raise self._mistake(number, "a note on a lane needs a lane map")
-        if (lane := self.lane_map.lanes.get(str(note.lane))) is None:
+    def _check_lane(self, number: int, note: Note, lane_map: LaneMap) -> None:
+        if (lane := lane_map.lanes.get(str(note.lane))) is None:
             raise self._mistake(number, f"the map has no lane {note.lane!r}")
         if note.change and not (lane.may_change_left if note.change == "left" else lane.may_change_right):
             raise self._mistake(number, f"the map allows no change to the {note.change} from lane {note.lane!r}")
@@ -162,8 +167,16 @@ def open_annotated_map(notes: str | Path, lane_map: str | Path | None = None) ->
     return AnnotatedMap(read, open_lane_map(lane_map) if lane_map else None, str(notes))
 
 
+def _along(route: Sequence[tuple[Lane, float, float]], vehicle: View) -> float | None:
+    """The curvature toward the middle of the route, a little way on. None where the route ends before that."""
+    for lane, _, to_end in route:
+        if (spare := to_end - _LOOKAHEAD_WIDTHS * route[0][0].width) >= 0:
+            return pursue(vehicle.from_vehicle(complex(*points_at(lane.centre[::-1], spare))))
+    return None
+
+
 def _approach(speed: float, distance: float) -> float:
-    return math.sqrt(speed * speed + 2 * DECELERATION * distance)
+    return math.sqrt(speed * speed + 2 * DECELERATION * max(distance - _EARLY, 0.0))
 
 
 def _angle(difference: float) -> float:

@@ -11,9 +11,9 @@ from gridfuse_codegen.errors import GridfuseError
 from . import Steering
 from .advice import NO_ADVICE, Advice
 
-SHARE_OF_USUAL = 0.6
+SHARE_OF_USUAL = 0.75
 """A network is confident above this share of the confidence that it had in training."""
-_SMOOTHING_S = 0.15
+_TRUST_S, _HELD_S = 0.15, 0.4  # over which the confidence and the held curvature are averaged
 _MARGIN = 0.1  # by which a network must lead to take over, or clear its bar to end a stop
 _LONGEST_GAP_S = 1.0
 
@@ -22,7 +22,7 @@ class Decision(NamedTuple):
     network: str | None
     """None when no network is confident."""
     curvature: float
-    """With no network, the last one that was trusted, to brake along."""
+    """Where nothing is sure, the mean of the latest that were, to brake along."""
     confidence: float
     """The chosen network's, or with none the highest."""
     speed: float
@@ -47,29 +47,34 @@ class Arbiter:
         self._share, self._time = share, -math.inf
         self._trust: dict[str, float] = {}
         self._chosen: str | None = None
-        self._stopping, self._curvature = False, 0.0
+        self._stopping, self._held = False, 0.0
 
     def decide(self, answers: Mapping[str, Steering], time: float, advice: Advice = NO_ADVICE) -> Decision:
         """Call it for each frame. Leave out a network whose sensor gave nothing."""
         if unknown := {*answers, advice.network}.difference(self._usual, [None]):
             raise GridfuseError(f"there is no network called {unknown.pop()!r}; there are {', '.join(self._usual)}")
         answers = {name: answer for name, answer in answers.items() if math.isfinite(sum(answer))}
-        self._weigh(answers, time)
-        self._chosen, reason = self._choose(advice.network)
-        self._stopping = self._chosen is None
-        if self._chosen is None:
-            highest = max((answer.confidence for answer in answers.values()), default=0.0)
-            return Decision(None, self._curvature, highest, 0.0, reason)
-        self._curvature, confidence = answers[self._chosen]
-        reason = "the map says to stop here" if advice.speed == 0 else reason
-        return Decision(self._chosen, self._curvature, confidence, advice.speed, reason)
-
-    def _weigh(self, answers: Mapping[str, Steering], time: float) -> None:
         elapsed, self._time = time - self._time, time
-        kept = math.exp(-elapsed / _SMOOTHING_S) if 0 < elapsed < _LONGEST_GAP_S else 0.0
+        elapsed = elapsed if 0 < elapsed < _LONGEST_GAP_S else math.inf
         # A network that was no good in training earns no trust by being as bad as usual.
         shares = {name: answer.confidence / max(self._usual[name], 0.5) for name, answer in answers.items()}
-        self._trust = {name: share + kept * (self._trust.get(name, share) - share) for name, share in shares.items()}
+        self._trust = {
+            name: _eased(self._trust.get(name, share), share, elapsed / _TRUST_S) for name, share in shares.items()
+        }
+        self._chosen, reason = self._choose(advice.network)
+        self._stopping = self._chosen is None
+        if self._chosen is not None:
+            curvature, confidence = answers[self._chosen]
+            sure = shares[self._chosen] >= self._share
+        else:
+            curvature, sure = advice.curvature or 0.0, advice.curvature is not None
+            confidence = max((answer.confidence for answer in answers.values()), default=0.0)
+            reason += ", and the map steers here" if sure else ""
+        if sure:
+            self._held = _eased(self._held, curvature, elapsed / _HELD_S)
+        reason = "the map says to stop here" if advice.speed == 0 else reason
+        speed = advice.speed if sure or self._chosen else 0.0
+        return Decision(self._chosen, curvature if sure else self._held, confidence, speed, reason)
 
     def _choose(self, noted: str | None) -> tuple[str | None, str]:
         bar = self._share + _MARGIN * self._stopping
@@ -80,3 +85,7 @@ class Arbiter:
             return noted, "the map names it"
         best = max(confident, key=lambda name: confident[name] + _MARGIN * (name == self._chosen))
         return best, f"the map names {noted}, which is not confident" if noted else "it is the most confident"
+
+
+def _eased(old: float, new: float, time_constants: float) -> float:
+    return new + (old - new) * math.exp(-time_constants)
