@@ -1,0 +1,197 @@
+"""One pilot for lane keeping, lane changes, avoidance, stopping and turns."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gridfuse_codegen.rig import Rig
+from gridfuse_codegen.steering_network import SteeringNetwork
+
+from ...ego_motion import Odometer
+from ...results import Alert, Scene
+from ..advice import NO_ADVICE, Advice
+from ..annotated_map import AnnotatedMap
+from ..arbitration import Arbiter
+from .lane import Lane
+from .lane_change import LaneChange
+from .lookout import Images, Lookout
+from .paths import Path, Spot
+from .situation import Plan, Situation
+from .style import Side, Style, Vehicle, sign_of
+from .traffic import first_crossing
+from .turn import Turning
+
+_BLOCKED_S = 0.25  # before it is taken for an obstacle, and not for a few lost beams
+_WORTH_PASSING = 0.7  # of the wanted speed
+_OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
+_LONGEST_GAP_S = 1.0
+
+
+class Intent(NamedTuple):
+    curvature: float
+    """In 1/m, positive to the left. It is to be steered while stopping, too."""
+    confidence: float
+    speed: float
+    """Wanted, in m/s; 0 asks for a stop."""
+    state: str
+    """following, waiting, changing, aborting, passing, approaching, turning or stopping."""
+    reason: str
+    network: str | None
+
+    @property
+    def stop(self) -> bool:
+        return self.speed == 0
+
+    def record(self) -> dict[str, str | float | bool | None]:
+        return self._asdict() | {"stop": self.stop}
+
+
+class Pilot:
+    """Give it each of a `Tracker`'s scenes in turn. `notes` are in the frame of the scenes' poses."""
+
+    def __init__(
+        self, networks: Mapping[str, SteeringNetwork], rig: Rig, style: Style, notes: AnnotatedMap | None = None
+    ) -> None:
+        self._arbiter = Arbiter({name: network.usual_confidence for name, network in networks.items()})
+        if notes:
+            notes.check_networks(networks)
+        self._vehicle, self._notes, self._lookout = Vehicle(style, rig.footprint), notes, Lookout(networks)
+        self._lookahead = max(network.lookahead for network in networks.values())
+        self._last = Intent(0.0, 0.0, 0.0, "stopping", "", None)
+        self._time, self._odometer = -math.inf, Odometer(0.0, 0.0, 0.0)
+        self._lane: Lane | None = None
+        self._manoeuvre: LaneChange | Turning | None = None
+        self._asked: Side | None = None
+        self._advised: str | None = None
+        self._chosen: str | None = None
+        self._way_back: list[Side] = []
+        self._turned_at: complex | None = None
+        self._blocked_for = self._unseen_for = 0.0
+
+    def change_lane(self, side: Side | None) -> None:
+        """It changes as soon as that lane is recognised and clear. None withdraws a wish that is still waiting."""
+        if side is not None:
+            sign_of(side)
+        self._asked = side
+
+    def step(self, scene: Scene, images: Images = None) -> Intent:
+        """`images` is the scene's picture or laser image, or several by source. Grid networks need none."""
+        if scene.stale or scene.risk is None or scene.absent or scene.time == self._time:
+            return self._without_scene(scene)
+        now = self._situation(scene, images)
+        advice = NO_ADVICE
+        if self._notes:
+            advice = self._notes.advice(now.here.place.real, now.here.place.imag, cmath.phase(now.here.facing))
+        plan = self._plan(now, advice)
+        path, limits = now.path(plan.guide), [(plan.speed, plan.reason), (self._vehicle.style.speed, plan.reason)]
+        confidence, network = self._last.confidence, self._last.network
+        if plan.ahead:
+            decision = self._arbiter.decide(plan.ahead.answers, scene.time, advice)
+            network, self._chosen = decision.network and plan.ahead.network, decision.network
+            confidence = plan.ahead.answers[network].confidence if network else decision.confidence
+            limits.append((decision.speed, decision.reason if decision.stop else "the map limits the speed"))
+        else:
+            limits.append((advice.speed, "the map limits the speed"))
+        speed, reason = min(limits + self._limits(now, path), key=lambda limit: limit[0])
+        self._last = Intent(path.curvature, confidence, speed, plan.state if speed else "stopping", reason, network)
+        return self._last
+
+    def _without_scene(self, scene: Scene) -> Intent:
+        """Brake along the lane as it is remembered, or in a manoeuvre with the wheel held."""
+        curvature = self._last.curvature
+        if self._lane and not isinstance(self._manoeuvre, Turning):
+            now = Situation(scene, self._vehicle, self._lookout, self._lane, self._odometer.motion[0], 0, 0, None)
+            along, left = self._lane.locate(now.here.place)
+            curvature = now.path(self._lane.places(along + now.stations, left if self._manoeuvre else 0)).curvature
+        return Intent(curvature, 0.0, 0.0, "stopping", "the scene is stale or incomplete", None)
+
+    def _situation(self, scene: Scene, images: Images) -> Situation:
+        self._lookout.show(scene, images)
+        here, elapsed, self._time = Spot.of(scene.pose), scene.time - self._time, scene.time
+        if 0 < elapsed <= _LONGEST_GAP_S:
+            self._odometer = self._odometer.moved_to(scene.pose, elapsed)
+        else:
+            self._odometer, elapsed = Odometer.at(scene.pose), 0.0
+        speed = max(self._odometer.motion[0], 0.0)
+        jumped = self._lane and abs(self._lane.origin.sees(here.place)) > 4 * self._lookahead + speed * elapsed
+        if self._lane is None or jumped or self._unseen_for > 2 * self._lookahead:
+            self._lane, self._manoeuvre, self._unseen_for = Lane(here, self._lookahead), None, 0.0
+            self._way_back.clear()
+        if not isinstance(self._manoeuvre, Turning) or not self._manoeuvre.entered:
+            self._lane.start_at(here.place)
+        moved = speed * elapsed
+        return Situation(scene, self._vehicle, self._lookout, self._lane, speed, moved, elapsed, self._chosen)
+
+    def _plan(self, now: Situation, advice: Advice) -> Plan:
+        if advice.lane_change != self._advised:
+            self._advised = self._asked = advice.lane_change
+        turn = advice.turn
+        if turn and not self._manoeuvre and complex(turn.x, turn.y) != self._turned_at and Turning.is_due(turn, now):
+            self._manoeuvre = Turning(turn, self._vehicle)
+        if not (manoeuvre := self._manoeuvre):
+            return self._follow(now)
+        plan = manoeuvre.plan(now)
+        if manoeuvre.done:
+            self._finish(manoeuvre)
+        return plan
+
+    def _finish(self, manoeuvre: LaneChange | Turning) -> None:
+        self._manoeuvre, self._blocked_for = None, 0.0
+        if isinstance(manoeuvre, Turning):
+            self._lane, self._turned_at, self._way_back = manoeuvre.branch, manoeuvre.place, []
+        elif manoeuvre.aborted:
+            return
+        elif self._way_back[-1:] == [manoeuvre.side]:
+            self._way_back.pop()
+        elif manoeuvre.passing:
+            self._way_back.append(_OTHER_SIDE[manoeuvre.side])
+        if self._asked and isinstance(manoeuvre, LaneChange) and manoeuvre.side == self._asked:
+            self._asked, self._way_back = None, []
+
+    def _follow(self, now: Situation) -> Plan:
+        lane, vehicle = now.lane, self._vehicle
+        ahead, sightings = now.survey(lane)
+        lane.learn(sightings)
+        self._unseen_for = 0.0 if sightings else self._unseen_for + now.moved
+        guide = lane.places(now.stations)
+        free = now.free(now.path(guide))
+        self._blocked_for = self._blocked_for + now.elapsed if free < vehicle.horizon and self._in_a_jam(now) else 0.0
+
+        wishes: list[tuple[Side, bool, float]] = []
+        if self._asked:
+            wishes.append((self._asked, False, vehicle.stopping_distance(now.speed) / 2 + vehicle.gap))
+        if self._way_back:
+            wishes.append((self._way_back[-1], False, vehicle.horizon))
+        if self._blocked_for > _BLOCKED_S:
+            wishes += [(side, True, min(free + vehicle.length, vehicle.horizon)) for side in vehicle.style.passes]
+        objections = []
+        for side, passing, needs in wishes:
+            change = LaneChange(side, vehicle.lane_width, passing)
+            objections.append(change.objection(now, needs))
+            if not objections[-1]:
+                self._manoeuvre = change
+                return Plan(guide, ahead, "changing", f"to the {side}")
+        state = "waiting" if self._asked else "passing" if self._way_back else "following"
+        return Plan(guide, ahead, state, objections[0] if objections else "")
+
+    def _in_a_jam(self, now: Situation) -> bool:
+        """Not behind something that keeps up a fair speed, nor for something that crosses and will be gone."""
+        near = [m for m in now.movers if m.place.real > 0 and abs(m.place.imag) < self._vehicle.lane_width / 2]
+        return not any(m.velocity.imag or m.velocity.real > _WORTH_PASSING * self._vehicle.style.speed for m in near)
+
+    def _limits(self, now: Situation, path: Path) -> list[tuple[float, str]]:
+        vehicle, risk, free = self._vehicle, now.scene.risk, now.free(path)
+        limits = [
+            (vehicle.speed_in_bend(max(abs(now.lane.curvature), abs(path.curvature))), "the way bends"),
+            (vehicle.speed_to_stop_in(free - vehicle.gap), f"the way is seen free for only {free:.1f} m"),
+        ]
+        crawl = vehicle.speed_to_stop_in(vehicle.length)
+        if crossing := first_crossing(now.lane, path, max(now.speed, crawl), vehicle.footprint, now.movers):
+            limits.append((vehicle.speed_to_stop_in(crossing[0] - vehicle.length / 2), f"object {crossing[1]} crosses"))
+        if risk and risk.alert:
+            allowed = 0.0 if risk.alert == Alert.CRITICAL else max(now.speed, crawl)
+            limits.append((allowed, f"a collision is {risk.time_to_collision:.1f} s away"))
+        return limits

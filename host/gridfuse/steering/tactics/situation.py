@@ -1,0 +1,88 @@
+"""What a manoeuvre is told in each frame, and what it answers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...results import Scene
+from ..arbitration import SHARE_OF_USUAL
+from .lane import Lane
+from .lookout import SURE, Lookout, Sighting
+from .paths import Path, Places, Spot, pursue, seen_free
+from .style import Vehicle
+from .traffic import Mover, movers_on
+
+_PROBES = (0.0, 0.6, 1.2)  # where a lane's views stand, in lookaheads along it
+_OWN_LANE = 0.4  # a point within so many lane widths of a lane's middle belongs to it
+
+
+class Plan(NamedTuple):
+    guide: Places
+    """The line to pursue."""
+    ahead: Sighting | None
+    """The view that has to be confident. None where the vehicle goes by memory."""
+    state: str
+    reason: str = ""
+    speed: float = math.inf
+
+
+@dataclass(eq=False)
+class Situation:
+    scene: Scene
+    vehicle: Vehicle
+    lookout: Lookout
+    lane: Lane
+    speed: float
+    moved: float
+    """Metres since the last frame."""
+    elapsed: float
+    network: str | None
+    """The one that the arbiter chose last."""
+
+    @cached_property
+    def here(self) -> Spot:
+        return Spot.of(self.scene.pose)
+
+    @cached_property
+    def movers(self) -> list[Mover]:
+        return movers_on(self.lane, self.scene.objects)
+
+    @cached_property
+    def stations(self) -> np.typing.NDArray[np.float64]:
+        """Along a guide, as far as any path needs it."""
+        reach = self.vehicle.horizon + self.vehicle.look_ahead(self.speed) + self.vehicle.length
+        return np.arange(0, reach, self.vehicle.length / 8)
+
+    def look(self, spots: Sequence[Spot]) -> list[Sighting]:
+        return self.lookout.look(spots, self.network)
+
+    def survey(self, lane: Lane, left: float = 0.0, start: float = 0.0) -> tuple[Sighting, list[Sighting]]:
+        """The nearest view in the lane that is `left` of this one, and the sightings that bear that lane out."""
+        sightings = self.look([lane.spot(start + probe * lane.lookahead, left) for probe in _PROBES])
+        bars = (SHARE_OF_USUAL, SURE, SURE)
+        return sightings[0], [s for s, bar in zip(sightings, bars, strict=True) if self.bears_out(s, lane, left, bar)]
+
+    def bears_out(self, sighting: Sighting, lane: Lane, left: float, bar: float = SURE) -> bool:
+        astray = abs(float(lane.locate(sighting.place)[1]) - left)
+        return sighting.trust >= bar and astray < _OWN_LANE * self.vehicle.lane_width
+
+    def path(self, guide: Places) -> Path:
+        vehicle, step = self.vehicle, self.scene.grid.resolution * 0.7
+        look_ahead = vehicle.look_ahead(self.speed)
+        return pursue(guide, self.here, look_ahead, 1 / vehicle.turning_radius, vehicle.horizon, step)
+
+    def free(self, path: Path) -> float:
+        return seen_free(self.scene, path, self.vehicle.footprint, self.vehicle.margin)
+
+    def free_beside(self, left: float, start: float, end: float) -> bool:
+        """Whether a vehicle could stand anywhere between two stations of the lane at `left`."""
+        along = np.arange(start, end, step := self.scene.grid.resolution * 0.7)
+        facings = self.lane.origin.facing * np.exp(1j * self.lane.curvature * along)
+        path = Path(self.lane.places(along, left), facings, step, 0.0)
+        return self.free(path) >= path.length
