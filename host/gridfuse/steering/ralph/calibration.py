@@ -55,8 +55,8 @@ def guess_camera(images: Sequence[Image], lane_width: float = LANE_WIDTH) -> Cam
 
 
 def _lane_cells(view: RoadView, pictures: Sequence[Pixels]) -> float | None:
-    profiles = (view.profile(edges, view.straighten(edges, None)) for edges in map(view.sample, pictures))
-    widths = np.array([kernels.clear_stretch(profile, 0.0, 0.4 * LANE, 2.4 * LANE)[1] for profile in profiles])
+    profiles = (kernels.summary(view.unbend(edges, view.straighten(edges, None)))[1] for edges in map(view.sample, pictures))
+    widths = np.array([kernels.clear_stretch(profile, 0.0, LANE, 0.4)[1] for profile in profiles])
     alike = abs(widths[:, None] - widths) < 0.1 * widths
     common = widths[alike[alike.sum(axis=1).argmax()]]
     return float(np.median(common)) if 3 * len(common) >= len(pictures) else None

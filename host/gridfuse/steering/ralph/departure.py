@@ -1,46 +1,51 @@
-"""The time until a wheel crosses the lane's line."""
+"""The vehicle's drift across its lane, and the time until a wheel is on a line."""
 
 from __future__ import annotations
 
 import math
-from collections import deque
 from typing import Literal
 
 Side = Literal["left", "right"]
 WARNING_S, FARTHEST_S = 1.0, 10.0
-_WINDOW_S, _SHORTEST_S, _CALM_S = 0.7, 0.3, 1.5
+_CALM_S, _SHORTEST_S = 1.5, 0.3
+_SWERVE, _FIRST_SPEED, _JUMP = 0.08, 0.1, 0.08  # in lane widths and seconds
 
 
-class Departure:
-    """The sideways speed is the slope of the recent offsets, so it needs no speedometer and no exact camera yaw."""
+class Drift:
+    """A Kalman filter on the offset and its rate, so it needs no speedometer and no exact camera yaw."""
 
-    def __init__(self) -> None:
-        self._offsets: deque[tuple[float, float]] = deque()
+    def __init__(self, time: float, offset: float, variance: float, lane_width: float) -> None:
+        self.offset, self.speed = offset, 0.0
+        self._began = self.time = time
+        self._lane_width, self._swerve = lane_width, (_SWERVE * lane_width) ** 2
+        self._spread = variance, 0.0, (_FIRST_SPEED * lane_width) ** 2
         self._warned: Side | None = None
 
-    def forget(self) -> None:
-        self._offsets.clear()
-        self._warned = None
+    def jumps(self, time: float, offset: float) -> bool:
+        """Whether the vehicle cannot well have got to that offset since the last one."""
+        step = time - self.time
+        return abs(offset - self.offset - min(step, _SHORTEST_S) * self.speed) > (_JUMP + _SWERVE * step) * self._lane_width
 
-    def update(self, time: float, offset: float, room: float) -> tuple[float | None, Side | None]:
-        """`room` is how large the offset may get. The time is None until the sideways speed is known."""
-        self._offsets.append((time, offset))
-        while len(self._offsets) > 3 and time - self._offsets[0][0] > _WINDOW_S:
-            self._offsets.popleft()
-        speed = self._speed(time)
-        if abs(offset) >= room:
-            seconds, towards = 0.0, offset
-        elif speed is None:
+    def update(self, time: float, offset: float, variance: float) -> None:
+        step, self.time = time - self.time, time
+        place, both, rate = self._spread
+        place += step * (2 * both + step * (rate + step * self._swerve / 3))
+        both += step * (rate + step * self._swerve / 2)
+        rate += step * self._swerve
+        surprise = (offset - self.offset - step * self.speed) / (total := place + variance)
+        self.offset += step * self.speed + place * surprise
+        self.speed += both * surprise
+        self._spread = place * variance / total, both * variance / total, rate - both**2 / total
+
+    def crossing(self, room: float) -> tuple[float | None, Side | None]:
+        """The seconds until the offset is as large as `room`, and the warning. None until the rate is known."""
+        if abs(self.offset) >= room:
+            seconds, towards = 0.0, self.offset
+        elif self.time - self._began < _SHORTEST_S:
             return None, None
         else:
-            seconds, towards = min((room - math.copysign(1, speed) * offset) / (abs(speed) + 1e-9), FARTHEST_S), speed
+            gap, towards = room - math.copysign(1, self.speed) * self.offset, self.speed
+            seconds = min(gap / (abs(self.speed) + 1e-9), FARTHEST_S)
         side: Side = "left" if towards > 0 else "right"
         self._warned = side if seconds < (_CALM_S if side == self._warned else WARNING_S) else None
         return seconds, self._warned
-
-    def _speed(self, now: float) -> float | None:
-        if now - self._offsets[0][0] < _SHORTEST_S:
-            return None
-        mean = sum(time - now for time, _ in self._offsets) / len(self._offsets)
-        spread = [(time - now - mean, offset) for time, offset in self._offsets]
-        return sum(time * offset for time, offset in spread) / sum(time * time for time, _ in spread)

@@ -14,15 +14,17 @@ from ...readings import Pixels
 from .. import Steering
 from ..views import pursue
 from . import kernels
-from .departure import Departure, Side
+from .departure import Drift, Side
 from .kernels import Values
+from .nearby import NearFit
 from .road_view import LANE, LANE_WIDTH, RoadView, Shape, check_width
-from .template import MATCHES, Template, lane_around, shifted
+from .template import MATCHES, Template
 
-_CLEAR = 0.2
-_FOLLOWS_S, _PROVEN_S = 0.5, 0.15
-_NEAR_REACH, _WIDE_REACH = round(LANE / 6), round(LANE * 0.6)
+_CLEAR, _VERY_CLEAR = 0.2, 0.5
+_FOLLOWS_S, _PROVEN_S = 0.5, 0.14
+_REACH = round(LANE / 6)
 _AIM = -0.3
+_SETTLES_S, _BRIDGES_S, _SUPPORTED = 1.0, 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class LanePosition:
 
     steering: Steering
     offset: float | None = None
-    """Metres from the lane's middle to the vehicle's origin, positive to the left."""
+    """Metres from the lane's middle to the vehicle's, abreast of the camera, positive to the left."""
     heading: float | None = None
     """Radians by which the vehicle points to the left of the lane."""
     road_curvature: float | None = None
@@ -43,7 +45,7 @@ class LanePosition:
 
     @property
     def confident(self) -> bool:
-        return self.offset is not None
+        return self.shape is not None
 
     def record(self) -> dict[str, float | str | None]:
         names = "confident", "offset", "heading", "road_curvature", "lane_width", "time_to_crossing", "warning"
@@ -60,11 +62,12 @@ class Ralph:
         if not 0 <= self.vehicle_width < lane_width:
             raise GridfuseError(f"a vehicle {self.vehicle_width:g} m wide does not fit a lane of {lane_width:g} m")
         self.view = RoadView(camera, camera.size, lane_width)
+        self._near = NearFit(self.view)
         self.template: Template | None = None
         self._candidate: tuple[Template, Shape] | None = None
         self._lane: Shape | None = None
-        self._time = self._seen = -math.inf
-        self._departure = Departure()
+        self._time = self._seen = self._candidate_since = -math.inf
+        self._drift: Drift | None = None
 
     def step(self, pixels: Pixels, time: float) -> LanePosition:
         """`pixels` are red, green and blue, at the camera's size or a plain scale of it. `time` is in seconds."""
@@ -74,50 +77,50 @@ class Ralph:
             raise GridfuseError(f"the picture at {time} s does not come after the one at {self._time} s")
         if (size := (pixels.shape[1], pixels.shape[0])) != self.view.size:
             self.view = RoadView(self.camera, size, self.lane_width)
+            self._near = NearFit(self.view)
         elapsed, self._time = min(time - self._time, _FOLLOWS_S), time
         if time - self._seen > _FOLLOWS_S:
             self._lane = None
-            self._departure.forget()
+            self._drift = None
         edges = self.view.sample(pixels)
         found = self._follow(self.template, edges, self._lane, elapsed) if self.template and self._lane else None
         found = found or self._search(edges, elapsed)
         if found is None:
             return LanePosition(Steering(0.0, 0.0))
         self._candidate, self._lane, self._seen = None, found[0], time
-        return self._position(self._lane_of_the_vehicle(edges, found[0]), found[1])
+        return self._position(edges, self._lane_of_the_vehicle(edges, found[0]), found[1])
 
     def _follow(
-        self, template: Template, edges: Values, last: Shape, elapsed: float, reach: int = _NEAR_REACH
+        self, template: Template, edges: Values, last: Shape, elapsed: float
     ) -> tuple[Shape, float] | None:
         """The lane's middle, and how well the road matches the template."""
         shape = self.view.straighten(edges, last)
-        if kernels.clarity(edges, self.view.along, *shape) < _CLEAR:
+        rows = self.view.unbend(edges, shape)
+        # Faint stripes are a lane only while they have a lane's two edges. Paving has stripes too.
+        if kernels.clarity(rows) < (_CLEAR if template.unmeasured < _FOLLOWS_S else _VERY_CLEAR):
             return None
-        left, fit = template.find(self.view.profile(edges, shape), reach)
+        left, fit = template.find(rows, _REACH)
         if fit < MATCHES:
             return None
-        template.adapt(self.view, edges, shape.moved(left), elapsed)
+        template.adapt(self.view.unbend(edges, shape.moved(left)), self.view.far, elapsed)
         return shape.moved(left), fit
 
     def _search(self, edges: Values, elapsed: float) -> tuple[Shape, float] | None:
-        """The lane is lost. Finds the known look again, or trusts a new one once it has lasted for a few pictures."""
+        """The lane is lost. Looks for one between two edges, and trusts it once it has lasted for a few pictures."""
         if self._candidate and (found := self._follow(self._candidate[0], edges, self._candidate[1], elapsed)):
             template = self._candidate[0]
             self._candidate = template, found[0]
-            if template.age < _PROVEN_S:
+            if self._time - self._candidate_since < _PROVEN_S:
                 return None
             self.template = template
-            self._departure.forget()
             return found
-        self._candidate, shape = None, self.view.straighten(edges, None)
-        if kernels.clarity(edges, self.view.along, *shape) >= _CLEAR:
-            self._candidate = self._new_lane(edges, shape)
+        self._candidate, self._candidate_since = self._new_lane(edges, self.view.straighten(edges, None)), self._time
         return None
 
     def _new_lane(self, edges: Values, shape: Shape) -> tuple[Template, Shape] | None:
-        profile = self.view.profile(edges, shape)
-        if found := lane_around(profile, self._offset(shape) / self.view.cell):
-            return Template(shifted(profile, found[0]), found[1]), shape.moved(found[0])
+        rows = self.view.unbend(edges, shape)
+        if kernels.clarity(rows) >= _CLEAR and (found := Template.of_lane(rows, self._offset(shape) / self.view.cell)):
+            return found[0], shape.moved(found[1])
         return None
 
     def _lane_of_the_vehicle(self, edges: Values, lane: Shape) -> Shape:
@@ -128,17 +131,31 @@ class Ralph:
             beyond = lane.moved(math.copysign(self.template.width, offset))
             if found := self._new_lane(edges, beyond):
                 self.template, self._lane = found
-                self._departure.forget()
+                self._drift = None
                 return found[1]
         return lane
 
     def _offset(self, lane: Shape) -> float:
-        return -self.view.place(lane, self.view.vehicle).imag
+        return -self.view.place(lane, self.view.camera).imag
 
-    def _position(self, lane: Shape, fit: float) -> LanePosition:
+    def _position(self, edges: Values, lane: Shape, fit: float) -> LanePosition:
         assert self.template
-        aim, heading = self.view.place(lane, _AIM), -math.atan(self.view.slope(lane, self.view.vehicle))
-        offset, width = self._offset(lane) * math.cos(heading), self.template.width * self.view.cell
-        crossing, warning = self._departure.update(self._time, offset, (width - self.vehicle_width) / 2)
-        steering = Steering(pursue(aim), min(fit, 1.0))
-        return LanePosition(steering, offset, heading, self.view.curvature(lane), width, crossing, warning, lane)
+        view, width = self.view, self.template.width * self.view.cell
+        steering = Steering(pursue(view.place(lane, _AIM)), min(fit, 1.0))
+        near = self._near.fit(view.unbend(edges, lane), lane, self.template.profile)
+        self.variance = near.variance
+        heading = -math.atan(view.slope(near.shape, view.camera))
+        offset, variance = self._offset(near.shape) * math.cos(heading), near.variance * view.cell**2
+        if self._drift and self._time - self._drift.time > _BRIDGES_S:
+            self._drift = None
+        if self._drift and self.template.age < _SETTLES_S and self._drift.jumps(self._time, offset):
+            # Where one road gives way to another, edges run askew, and the lane ahead says little of the one here.
+            if near.support < _SUPPORTED:
+                return LanePosition(steering, road_curvature=view.curvature(lane), lane_width=width, shape=lane)
+            self._drift = None
+        if self._drift:
+            self._drift.update(self._time, offset, variance)
+        else:
+            self._drift = Drift(self._time, offset, variance, self.lane_width)
+        crossing, warning = self._drift.crossing((width - self.vehicle_width) / 2)
+        return LanePosition(steering, self._drift.offset, heading, view.curvature(lane), width, crossing, warning, lane)

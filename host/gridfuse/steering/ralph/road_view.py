@@ -82,8 +82,9 @@ class RoadView:
         self._middle, self._half = float(places.real[[0, -1]].mean()), float(np.ptp(places.real) / 2)
         self.along: Floats = (places.real - self._middle) / self._half
         self.vehicle = -self._middle / self._half
-        """The `along` of the vehicle's origin."""
-        self.near, self.far = slice(0, split := int(np.searchsorted(self.along, 0))), slice(split, _ROWS)
+        self.camera = (camera.position[0] - self._middle) / self._half
+        """The `along` of the vehicle's origin, and of the camera."""
+        self.far = slice(int(np.searchsorted(self.along, 0)), None)
         self._every_shape = self._shapes_through_the_vehicle()
 
     def _shapes_through_the_vehicle(self) -> Floats:
@@ -108,13 +109,15 @@ class RoadView:
             shape += steps[kernels.sharpest(edges, self.along, shape + steps, weights)]
         return Shape(*shape.tolist())
 
-    def profile(self, edges: Values, shape: Shape, rows: slice = slice(None)) -> Values:
-        along = self.along[rows]
-        return kernels.unbend(edges[rows], along, *shape) / np.float32(len(along))
+    def unbend(self, edges: Values, shape: Shape) -> Values:
+        return kernels.unbend(edges, self.along, *shape)
+
+    def ahead(self, along: float) -> float:
+        return self._middle + self._half * along
 
     def place(self, shape: Shape, along: float) -> complex:
         """x + iy in metres, in the vehicle's frame."""
-        return complex(self._middle + self._half * along, self._axis + self.cell * shape.at(along))
+        return complex(self.ahead(along), self._axis + self.cell * shape.at(along))
 
     def slope(self, shape: Shape, along: float) -> float:
         return (shape.slant + 2 * shape.bow * along) * self.cell / self._half

@@ -7,55 +7,69 @@ import math
 import numpy as np
 
 from . import kernels
-from .kernels import PROFILE, Values
-from .road_view import LANE, RoadView, Shape
+from .kernels import Values
+from .road_view import LANE
 
 MATCHES = 0.6
 """The least correlation with a template that counts."""
-_SLOW_S, _RAPID_S, _CENTRING_S, _SETTLING_S = 2.0, 0.1, 1.0, 1.0
-_BETTER, _MOST_CENTRING = 0.15, 0.25 * LANE
-_NARROWEST, _WIDEST = 0.6 * LANE, 1.7 * LANE
-_CELLS = np.arange(PROFILE) - (PROFILE - 1) / 2
-_FOCUS = np.clip((1.3 * LANE - abs(_CELLS)) / (0.5 * LANE), 0, 1).repeat(2).astype(np.float32)
-
-
-def shifted(profile: Values, left: float) -> Values:
-    """As seen from so many cells further left."""
-    return kernels.unbend(profile[None], np.zeros(1), left, 0.0, 0.0)
-
-
-def lane_around(profile: Values, inside: float) -> tuple[float, float] | None:
-    """The middle and the width, in cells."""
-    middle, width = kernels.clear_stretch(profile, inside, _NARROWEST, _WIDEST)
-    return (middle, width) if width else None
+_SLOW_S, _RAPID_S = 2.0, 0.1
+_SAME_LOOK, _CHANGING_S, CF = 0.8, 0.1, 0.25
+_BETTER, _MOST_CENTRING, _WIDTH_DOUBT = 0.15, 0.25 * LANE, 0.16
 
 
 class Template:
-    def __init__(self, profile: Values, width: float) -> None:
-        self.profile, self.width, self.age = profile, width, 0.0
-        self._ahead = profile.copy()
-        """The far half of the view, which shows a new surface before the vehicle is on it."""
+    """Rows are those of an unbent view. A look is their `kernels.summary`."""
 
-    def find(self, profile: Values, reach: int) -> tuple[float, float]:
+    def __init__(self, look: Values, width: float) -> None:
+        self._look, self.width, self.age = look, width, 0.0
+        self.unmeasured = 0.0
+        """Seconds since both of the lane's edges showed in it."""
+        self._ahead = look.copy()
+        """Of the far half of the view, which shows a new surface before the vehicle is on it."""
+
+    @staticmethod
+    def of_lane(rows: Values, inside: float) -> tuple[Template, float] | None:
+        """That of the lane which holds the cell `inside`, and how far to the left its middle is."""
+        look = kernels.summary(rows)
+        middle, width = kernels.clear_stretch(look[1], inside, LANE, _WIDTH_DOUBT)
+        return (Template(_shifted(look, middle), width), middle) if width else None
+
+    @property
+    def profile(self) -> Values:
+        return np.asarray(self._look[0])
+
+    def find(self, rows: Values, reach: int) -> tuple[float, float]:
         """How many cells to the left the lane's middle is, and the correlation. Changes over to a new look."""
-        left, fit = kernels.match(profile, self.profile, _FOCUS, reach)
+        look = kernels.summary(rows)
+        left, fit = kernels.match(look[0], self._look[0], reach)
         if fit < 1 - _BETTER:
-            new_left, new_fit = kernels.match(profile, self._ahead, _FOCUS, reach)
+            new_left, new_fit = kernels.match(look[0], self._ahead[0], reach)
             if new_fit > max(fit + _BETTER, MATCHES):
-                self.profile, self.age = shifted(profile, new_left), 0.0
+                self._look, self.age = _shifted(look, new_left), 0.0
                 return new_left, new_fit
         return left, fit
 
-    def adapt(self, view: RoadView, edges: Values, lane: Shape, elapsed: float) -> None:
+    def adapt(self, rows: Values, far: slice, elapsed: float) -> None:
+        """The rows are centred on the lane."""
         self.age += elapsed
-        self.profile += _share(elapsed, min(self.age, _SLOW_S)) * (view.profile(edges, lane) - self.profile)
-        self._ahead += _share(elapsed, _RAPID_S) * (view.profile(edges, lane, view.far) - self._ahead)
+        self.unmeasured += elapsed
+        if kernels.match(self._ahead[0], self._look[0], 2)[1] < _SAME_LOOK:
+            self.age = min(self.age, _CHANGING_S)
+        self._look += _share(elapsed, min(self.age, _SLOW_S)) * (kernels.summary(rows) - self._look)
+        self._ahead += _share(elapsed, _RAPID_S) * (kernels.summary(rows[far]) - self._ahead)
         # A template that learns only from its own matches would wander. The lane's two edges hold it.
-        if (found := lane_around(self.profile, 0.0)) and abs(found[0]) < _MOST_CENTRING:
-            share = _share(elapsed, _CENTRING_S if self.age > _SETTLING_S else _CENTRING_S / 4)
-            self.width += share * (found[1] - self.width)
-            if abs(found[0]) > 0.5:
-                self.profile, self._ahead = (shifted(each, share * found[0]) for each in (self.profile, self._ahead))
+        middle, width = kernels.clear_stretch(self._look[1], 0.0, LANE, _WIDTH_DOUBT)
+        if width and abs(middle) < _MOST_CENTRING:
+            share = _share(elapsed, min(self.age, _SLOW_S) * CF)
+            self.unmeasured = 0.0
+            self.width += share * (width - self.width)
+            if abs(middle) > 0.3:
+                self._look, self._ahead = _shifted(self._look, share * middle), _shifted(self._ahead, share * middle)
+
+
+def _shifted(look: Values, left: float) -> Values:
+    """As seen from so many cells further left."""
+    return kernels.unbend(look, np.zeros(2), left, 0.0, 0.0)
 
 
 def _share(elapsed: float, memory: float) -> float:
