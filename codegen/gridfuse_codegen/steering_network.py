@@ -32,7 +32,7 @@ from .settings import Settings
 ROWS, COLUMNS, OUTPUTS = 30, 32, 30
 INPUTS, ECHOES = ROWS * COLUMNS, ROWS * COLUMNS // 4
 MAX_HIDDEN, MAX_WEIGHT, MAX_FILE_BYTES = 64, 64.0, 8 << 20
-CONTRAST_FLOOR, ECHO_FLOOR = 2.0, 1.0
+CONTRAST_FLOOR, ECHO_FLOOR = 8.0, 1.0
 OUTPUT_LOCKS = np.linspace(-1.25, 1.25, OUTPUTS)
 """What each output stands for, in full locks, from right to left. They reach past 1 so that a bump there is whole."""
 FORMAT, VERSION = "gridfuse steering network", 1

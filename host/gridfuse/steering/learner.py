@@ -25,10 +25,12 @@ from gridfuse_codegen.steering_network import (
 from .kernels import adam_step, balanced_places
 from .network import Retinas, activity, gradients
 from .retina import Retina
-from .views import STRAIGHT, View, aim_point, pursue
+from .views import STRAIGHT, View, corrected
 
-_VIEW_POOL, _CANDIDATES = 256, 2
-T: dict[str, Any] = dict(batch=64, echo=4.0, hidden=1e-3, steering=3e-2, echor=5e-3, decay=0.3, settle=1000, avg=0.1)
+_VIEW_POOL, _CANDIDATES, _BATCH, _SAMPLED = 256, 2, 64, 1024
+_ECHO_SHARE, _DECAY = 2.0, 5.0
+_RATES = {"hidden_weights": 3e-4, "steering_weights": 3e-2, "steering_bias": 3e-2}
+_OTHER_RATE, _SETTLING_FRAMES, _AVERAGED_SHARE = 5e-3, 1000, 0.3
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,15 @@ class Teaching:
     """The farthest that a view is to the side, in metres. None is a tenth of the lookahead."""
     turn: float = math.radians(6)
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, least, most in (("hidden", 1, MAX_HIDDEN), ("views", 0, _VIEW_POOL), ("buffer", 0, 1 << 20)):
+            if not least <= getattr(self, name) <= most:
+                raise GridfuseError(f"{name} is from {least} to {most}, not {getattr(self, name)}")
+        if self.lookahead is not None and not 0.01 <= self.lookahead <= 500:
+            raise GridfuseError(f"lookahead is from 0.01 to 500 m, not {self.lookahead}")
+        if not (0 <= (self.shift or 0) <= 500 and 0 <= self.turn <= math.pi):
+            raise GridfuseError(f"shift is from 0 to 500 m and turn from 0 to π, not {self.shift} and {self.turn}")
 
 
 class Buffer:
@@ -70,68 +81,59 @@ class Learner:
     """Call `learn` with each frame in the order of driving, and `network` whenever one is wanted."""
 
     def __init__(self, layout: RetinaLayout, full_lock: float, teaching: Teaching | None = None) -> None:
+        if not 1e-4 <= full_lock <= 100:
+            raise GridfuseError(f"full lock is a curvature from 0.0001 to 100 1/m, not {full_lock}")
         self.teaching = teaching = teaching or Teaching()
-        if not 1 <= teaching.hidden <= MAX_HIDDEN:
-            raise GridfuseError(f"a network has 1 to {MAX_HIDDEN} hidden units, not {teaching.hidden}")
         self.retina, self.full_lock, self.frames = Retina(layout), full_lock, 0
         self._random = np.random.default_rng(teaching.seed)
-        reach = float(self.retina.projection.points[ROWS // 5 * COLUMNS + COLUMNS // 2, 0])
-        self.lookahead = teaching.lookahead or min(reach, 1 / full_lock)
+        self.buffer = Buffer(teaching.buffer, self._random)
+        reach = math.hypot(*self.retina.projection.points[ROWS // 5 * COLUMNS + COLUMNS // 2, :2])
+        self.lookahead = teaching.lookahead or min(reach, 1 / full_lock, 500)
         self.shift = self.lookahead / 10 if teaching.shift is None else teaching.shift
         spread = self._random.uniform(-1, 1, (_VIEW_POOL // 2, 2)) * (self.shift, teaching.turn)
         self._views = [View(*pair) for pair in np.vstack([spread, -spread]).tolist()]
-        self.buffer = Buffer(teaching.buffer, self._random)
 
-        shapes = weight_shapes(teaching.hidden)
-        sizes = [math.prod(shape) for shape in shapes.values()]
-        self._weights, self._mean_weights = np.zeros((2, sum(sizes)), np.float32)
-        self._moments = np.zeros((2, sum(sizes)), np.float32)
-        self._rates = np.repeat(
-            [T["hidden"], T["echor"], T["steering"], T["steering"], T["echor"], T["echor"]], sizes
-        ).astype(np.float32)
+        self._shapes = weight_shapes(teaching.hidden)
+        rates = [np.full(math.prod(shape), _RATES.get(name, _OTHER_RATE)) for name, shape in self._shapes.items()]
+        self._rates = np.concatenate(rates, dtype=np.float32)
+        self._weights, self._mean_weights = np.zeros((2, len(self._rates)), np.float32)
+        self._moments = np.zeros((2, len(self._rates)), np.float32)
         self._live = self._network_on(self._weights)
-        self._live.hidden_weights[:] = self._random.normal(0, 0.005, shapes["hidden_weights"])
-        self._live.steering_weights[:, 0] = 8 * OUTPUT_LOCKS
-        self._live.steering_bias[:] = -4 * OUTPUT_LOCKS**2
-        self._inputs = sizes[0]
+        self._live.hidden_weights[:] = self._random.normal(0, 0.005, self._shapes["hidden_weights"])
+        # A parabola of scores is a Gaussian bump, and the first hidden unit starts out as the one that slides it.
+        self._live.steering_weights[:, 0], self._live.steering_bias[:] = 8 * OUTPUT_LOCKS, -4 * OUTPUT_LOCKS**2
 
     def learn(self, image: NDArray[Any], curvature: float) -> None:
         """`curvature` is the driver's, in 1/m."""
         if not math.isfinite(curvature):
             raise GridfuseError(f"the driver's curvature is {curvature}")
-        views = [STRAIGHT, *(self._views[at] for at in self._random.integers(_VIEW_POOL, size=self.teaching.views))]
-        aim = aim_point(curvature, self.lookahead)
-        locks = np.array(
-            [min(max(pursue(view.from_vehicle(aim)) / self.full_lock, -1), 1) for view in views], np.float32
-        )
-        retinas = self.retina.look_all(image, views)
+        views = [self._views[at] for at in self._random.integers(_VIEW_POOL, size=self.teaching.views).tolist()]
+        curvatures = [curvature, *corrected(curvature, views, self.lookahead)]
+        locks = np.clip(np.array(curvatures, np.float32) / np.float32(self.full_lock), -1, 1)
+        retinas = self._latest = self.retina.look_all(image, [STRAIGHT, *views])
         if self.teaching.buffer:
             self.buffer.add(retinas, locks)
-            retinas, locks = self.buffer.draw(T["batch"])
-        self._latest = retinas
-        self.frames += 1
-        gradient = gradients(self._live, activity(self._live, retinas), locks, T["echo"])
-        pace = (1 + self.frames / T["settle"]) ** -0.5
-        adam_step(self._weights, gradient, self._moments, self._rates, pace, self.frames)
-        self._weights[: self._inputs] *= 1 - T["decay"] * T["hidden"] * pace
-        self._mean_weights += (self._weights - self._mean_weights) / (1 + T["avg"] * (self.frames - 1))
+            retinas, locks = self.buffer.draw(_BATCH)
+        self._step(gradients(self._live, activity(self._live, retinas), locks, _ECHO_SHARE))
 
     def network(self) -> SteeringNetwork:
         """A copy, with the weights averaged over the latest steps."""
         if not self.frames:
             raise GridfuseError("the network has not been taught a single frame")
-        network = self._network_on(np.clip(self._mean_weights, -MAX_WEIGHT, MAX_WEIGHT))
-        known = (
-            self.buffer.retinas[: self.buffer.count : 1 + self.buffer.count // 1024]
-            if self.buffer.count
-            else self._latest
-        )
-        return replace(
-            network, lookahead=self.lookahead, usual_confidence=float(activity(network, known).confidence.mean())
-        )
+        network, kept = self._network_on(np.clip(self._mean_weights, -MAX_WEIGHT, MAX_WEIGHT)), self.buffer.count
+        known = self.buffer.retinas[: kept : 1 + kept // _SAMPLED] if kept else self._latest
+        return replace(network, usual_confidence=float(activity(network, known).confidence.mean()))
+
+    def _step(self, gradient: Weights) -> None:
+        self.frames += 1
+        pace = (1 + self.frames / _SETTLING_FRAMES) ** -0.5
+        adam_step(self._weights, gradient, self._moments, self._rates, pace, self.frames)
+        self._live.hidden_weights[:] *= 1 - _DECAY * _RATES["hidden_weights"] * pace
+        self._mean_weights += (self._weights - self._mean_weights) / (1 + _AVERAGED_SHARE * (self.frames - 1))
 
     def _network_on(self, flat: Weights) -> SteeringNetwork:
-        shapes = weight_shapes(self.teaching.hidden).values()
-        parts = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes]))
-        layers: list[Any] = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
-        return SteeringNetwork(self.retina.layout, self.full_lock, *layers)
+        parts = np.split(flat, np.cumsum([math.prod(shape) for shape in self._shapes.values()])[:-1])
+        layers: dict[str, Any] = {
+            name: part.reshape(shape) for part, (name, shape) in zip(parts, self._shapes.items(), strict=True)
+        }
+        return SteeringNetwork(self.retina.layout, self.full_lock, lookahead=self.lookahead, **layers)

@@ -41,7 +41,7 @@ class Activity(NamedTuple):
     @property
     def locks(self) -> Weights:
         """The steering in full locks: the bump's centre of mass."""
-        return np.clip(self.bump @ _LOCKS, -1, 1)
+        return np.asarray(np.clip(self.bump @ _LOCKS, -1, 1))
 
     @property
     def confidence(self) -> Weights:

@@ -32,6 +32,7 @@ MODEL_CAR_CAMERA = pinhole("assumed", (0.15, 0, 0.15), 10, (160, 120), (80, 80))
 """Stands in for a calibration that is not known. Only virtual views depend on it."""
 MODEL_CAR_LOCK = 2.0
 """A full lock in 1/m, for recordings that give only the stick's position."""
+_BLUE = 0.0, 0.0, 1.0  # in plain grey, grass is as bright as asphalt
 _ENOUGH_ROWS = 120
 _LEVEL_GROUND, _LEVELS_PER_METRE = 64, 160
 _GRID_LEVELS = np.array([128, 255, 0], np.uint8)  # by the sign of a cell's index
@@ -48,7 +49,7 @@ def ground_layout(camera: Camera, farthest: float, source: Source = "camera", wi
             "check its position, whose z is the height above the road, and its rpy_deg"
         )
     window = (1 - width) / 2, near[0] / len(rays), (1 + width) / 2, (near[-1] + 1) / len(rays)
-    return RetinaLayout(source=source, camera=camera, window=window)
+    return RetinaLayout(source=source, camera=camera, window=window, colour=_BLUE)
 
 
 def grid_layout(ahead: float, across: float) -> RetinaLayout:
@@ -133,4 +134,4 @@ class Retina:
 
 
 def _bytes(levels: NDArray[np.floating[Any]]) -> NDArray[np.uint8]:
-    return np.rint(np.clip(levels, 0, 255)).astype(np.uint8)
+    return np.asarray(np.rint(np.clip(levels, 0, 255)), np.uint8)

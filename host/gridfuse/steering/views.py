@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,12 @@ def aim_point(curvature: float, lookahead: float) -> complex:
 def pursue(place: complex) -> float:
     """Pure pursuit: the curvature of the arc to a place."""
     return 2 * place.imag / abs(place) ** 2
+
+
+def corrected(curvature: float, views: Sequence[View], lookahead: float) -> list[float]:
+    """How to steer from each view, so as to rejoin the driver's arc `lookahead` metres on."""
+    aim = aim_point(curvature, lookahead)
+    return [pursue(view.from_vehicle(aim)) for view in views]
 
 
 class Projection:

@@ -1,0 +1,74 @@
+"""Scores ALVINN against a recorded driver, beside a ridge regression. Both learn only from the first 80%."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.steering_network import INPUTS, RetinaLayout
+
+from ..steering.follower import FRAME_S, SMOOTHING_S, Smoother
+from ..steering.learner import Teaching
+from ..steering.network import steer_all
+from ..steering.offline import Frames, train
+from ..steering.retina import Retina
+
+Series = NDArray[np.floating]
+TAUGHT_SHARE, LEAST_FRAMES = 0.8, 25
+_PENALTIES = 0.1, 1.0, 10.0, 100.0, 1000.0
+
+
+def evaluate_recorded(
+    frames: Frames, count: int, layout: RetinaLayout | None, full_lock: float, teaching: Teaching | None = None
+) -> dict[str, float | str | None]:
+    """`frames` gives `count` of them. The ridge gets the penalty that suits the held-out part best."""
+    if count < LEAST_FRAMES:
+        raise GridfuseError(f"{count} frames are too few to score; it takes {LEAST_FRAMES}")
+    taught = round(count * TAUGHT_SHARE)
+    network = train(lambda: islice(frames(), taught), layout, full_lock, teaching)
+    own, whole = Retina(network.retina), Retina(layout or RetinaLayout())
+    held_out, plain, driven = [], [], []
+    for at, (image, curvature) in enumerate(frames()):
+        held_out += [own.look(image)] if at >= taught else []
+        plain.append(whole.look(image))
+        driven.append(curvature)
+    curvatures, confidences = steer_all(network, np.array(held_out))
+    truth, answers = np.array(driven[taught:]), _smoothed(curvatures)
+    ridges = ridge_answers(np.reshape(plain, (-1, INPUTS)), np.array(driven[:taught]))
+    ridge = max(ridges, key=lambda each: correlation(each, truth) or 0)
+    return {
+        "data": "real",
+        "taught_frames": taught,
+        "held_out_frames": len(truth),
+        "hidden": network.hidden,
+        "smoothing_s": SMOOTHING_S,
+        "correlation": correlation(answers, truth),
+        "ridge_correlation": correlation(ridge, truth),
+        "unsmoothed_correlation": correlation(curvatures, truth),
+        "smoothed_ridge_correlation": correlation(_smoothed(ridge), truth),
+        "rms_error_locks": round(float(np.sqrt(np.mean((answers - truth) ** 2)) / full_lock), 4),
+        "confidence": round(float(confidences.mean()), 4),
+        "usual_confidence": round(network.usual_confidence, 4),
+    }
+
+
+def correlation(answers: Series, truth: Series) -> float | None:
+    """None if either never changes."""
+    return round(float(np.corrcoef(answers, truth)[0, 1]), 4) if np.ptp(answers) and np.ptp(truth) else None
+
+
+def ridge_answers(retinas: NDArray[np.uint8], known: Series) -> list[Series]:
+    """For the retinas after those whose steering is `known`, under each penalty."""
+    taught = len(known)
+    levels = (retinas - retinas[:taught].mean(axis=0)) / 255
+    spreads, axes = np.linalg.eigh(levels[:taught].T @ levels[:taught])
+    pulls = known @ levels[:taught] @ axes
+    return [levels[taught:] @ (axes @ (pulls / (spreads + penalty))) + known.mean() for penalty in _PENALTIES]
+
+
+def _smoothed(series: Series) -> Series:
+    smoother = Smoother()
+    return np.array([smoother(value, at * FRAME_S) for at, value in enumerate(series.tolist())])
