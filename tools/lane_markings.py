@@ -6,7 +6,6 @@ Neither set has a calibration. Each camera is set once, from where the lanes mee
 """
 
 import json
-import math
 import sys
 from pathlib import Path
 
@@ -14,20 +13,13 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from gridfuse.lanes.localisation.detector import MarkingDetector, Sighting
+from gridfuse.evaluation.ralph import own_line
+from gridfuse.lanes.localisation.detector import MarkingDetector
 from gridfuse.lanes.localisation.top_view import COLUMNS, TopView
 from gridfuse.readings import Pixels
-from gridfuse_codegen.camera import Camera
+from gridfuse.steering.ralph.calibration import camera_of
 
 TOLERANCE, BRIGHTER = 20, 1.25
-
-
-def camera_of(size: tuple[int, int], focal: float, meeting: tuple[float, float], height: float) -> Camera:
-    centre = (size[0] - 1) / 2, (size[1] - 1) / 2
-    pitch, yaw = math.atan((centre[1] - meeting[1]) / focal), math.atan((meeting[0] - centre[0]) / focal)
-    angles = 0.0, math.degrees(pitch), math.degrees(yaw)
-    lens = {"size": size, "focal": (focal, focal), "centre": centre}
-    return Camera.model_validate({"name": "front", "position": (0, 0, height), "rpy_deg": angles, **lens})
 
 
 def visible_paint(pixels: Pixels, labels: Pixels, view: TopView) -> np.ndarray:
@@ -80,14 +72,6 @@ def tusimple(folder: Path, out: Path) -> dict[str, float]:
     sheet(pictures, out / "tusimple.png")
     precision, recall = np.concatenate(right).mean(), np.concatenate(recalled).mean()
     return {"precision": precision, "recall": recall, "f1": 2 * precision * recall / (precision + recall)}
-
-
-def own_line(sighting: Sighting, side: int) -> float:
-    """How far to the left the nearest line on one side lies, 10 m ahead."""
-    points = sighting.points[np.abs(side * sighting.points.imag - 1.8) < 1]
-    if len(points) < 5:
-        return math.nan
-    return float(np.polyval(np.polyfit(points.real, points.imag, int(np.ptp(points.real) > 6)), 10))
 
 
 def udacity(clip: Path, out: Path) -> dict[str, float]:

@@ -32,6 +32,8 @@ CHANGES = (
     ("concrete", "paved"),
     ("paved", "highway"),
     ("unlined", "concrete"),
+    ("highway", "unlined"),
+    ("paved", "one_lane"),
 )
 SPEED, TOLERANCE, WEAVE = 15.0, 0.3, 0.3
 _BEFORE_S, _AFTER_S, _WEAVE_S, _LOOKAHEAD = 4.0, 3.0, 5.0, 14.0

@@ -1,4 +1,4 @@
-"""A camera for a video that came without one: the horizon from where the road's lines meet, the height from the lane."""
+"""A camera for a video without one: the horizon from where the road's lines meet, and the height from the lane."""
 
 from __future__ import annotations
 
@@ -55,7 +55,9 @@ def guess_camera(images: Sequence[Image], lane_width: float = LANE_WIDTH) -> Cam
 
 
 def _lane_cells(view: RoadView, pictures: Sequence[Pixels]) -> float | None:
-    profiles = (kernels.summary(view.unbend(edges, view.straighten(edges, None)))[1] for edges in map(view.sample, pictures))
+    profiles = (
+        kernels.summary(view.unbend(edges, view.straighten(edges, None)))[1] for edges in map(view.sample, pictures)
+    )
     widths = np.array([kernels.clear_stretch(profile, 0.0, LANE, 0.4)[1] for profile in profiles])
     alike = abs(widths[:, None] - widths) < 0.1 * widths
     common = widths[alike[alike.sum(axis=1).argmax()]]

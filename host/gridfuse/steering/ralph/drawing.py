@@ -30,8 +30,8 @@ def overlay(pixels: Pixels, ralph: Ralph, lane: LanePosition) -> Image.Image:
             draw.polygon(outline, (*_GOOD, 40))
         for side, points in lines.items():
             draw.line(points, _BAD if side == lane.warning else _GOOD, 1 if side == "middle" else 3)
-        text = f"offset {lane.offset:+.2f} m   steer {lane.steering.curvature:+.4f} /m"
-        text += f"   confidence {lane.steering.confidence:.2f}"
+        text = "offset unknown" if lane.offset is None else f"offset {lane.offset:+.2f} m"
+        text += f"   steer {lane.steering.curvature:+.4f} /m   confidence {lane.steering.confidence:.2f}"
         if lane.warning:
             text += f"   LEAVING {lane.warning.upper()} in {lane.time_to_crossing:.1f} s"
         colour = _BAD if lane.warning else _GOOD

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,15 +22,18 @@ from .road_view import LANE, LANE_WIDTH, RoadView, Shape, check_width
 from .template import MATCHES, Template
 
 _CLEAR, _VERY_CLEAR = 0.2, 0.5
-_FOLLOWS_S, _PROVEN_S = 0.5, 0.14
+_FOLLOWS_S, _PROVEN_S, _LONGEST_STEP_S = 0.5, 0.14, 0.2
 _REACH = round(LANE / 6)
-_AIM = -0.3
-_SETTLES_S, _BRIDGES_S, _SUPPORTED = 1.0, 1.0, 0.5
+_AIM = -0.3  # the `along` that it steers for
+_SETTLES_S, _SUPPORTED, _OVER = 1.0, 0.5, 0.55
 
 
 @dataclass(frozen=True)
 class LanePosition:
-    """All of it is from one picture. Where RALPH is not confident, the steering is (0, 0) and the rest None."""
+    """Where RALPH is not confident, the steering is (0, 0) and the rest None.
+
+    The offset, and what follows from it, is also None where only the lane ahead is clear.
+    """
 
     steering: Steering
     offset: float | None = None
@@ -52,6 +56,13 @@ class LanePosition:
         return {name: getattr(self, name) for name in names}
 
 
+class _Lane(NamedTuple):
+    template: Template
+    shape: Shape
+    """Of its middle."""
+    fit: float
+
+
 class Ralph:
     """`lane_width` need only be roughly right: it sets the scale. `vehicle_width` is half of it unless given."""
 
@@ -63,9 +74,8 @@ class Ralph:
             raise GridfuseError(f"a vehicle {self.vehicle_width:g} m wide does not fit a lane of {lane_width:g} m")
         self.view = RoadView(camera, camera.size, lane_width)
         self._near = NearFit(self.view)
-        self.template: Template | None = None
-        self._candidate: tuple[Template, Shape] | None = None
-        self._lane: Shape | None = None
+        self._lane: _Lane | None = None
+        self._candidate: _Lane | None = None
         self._time = self._seen = self._candidate_since = -math.inf
         self._drift: Drift | None = None
 
@@ -78,23 +88,19 @@ class Ralph:
         if (size := (pixels.shape[1], pixels.shape[0])) != self.view.size:
             self.view = RoadView(self.camera, size, self.lane_width)
             self._near = NearFit(self.view)
-        elapsed, self._time = min(time - self._time, _FOLLOWS_S), time
+        elapsed, self._time = min(time - self._time, _LONGEST_STEP_S), time
         if time - self._seen > _FOLLOWS_S:
-            self._lane = None
-            self._drift = None
+            self._lane = self._drift = None
         edges = self.view.sample(pixels)
-        found = self._follow(self.template, edges, self._lane, elapsed) if self.template and self._lane else None
-        found = found or self._search(edges, elapsed)
+        found = (self._lane and self._follow(self._lane, edges, elapsed)) or self._search(edges, elapsed)
         if found is None:
             return LanePosition(Steering(0.0, 0.0))
-        self._candidate, self._lane, self._seen = None, found[0], time
-        return self._position(edges, self._lane_of_the_vehicle(edges, found[0]), found[1])
+        self._lane = self._next_lane(found, edges) or found
+        self._candidate, self._seen = None, time
+        return self._position(self._lane, edges)
 
-    def _follow(
-        self, template: Template, edges: Values, last: Shape, elapsed: float
-    ) -> tuple[Shape, float] | None:
-        """The lane's middle, and how well the road matches the template."""
-        shape = self.view.straighten(edges, last)
+    def _follow(self, last: _Lane, edges: Values, elapsed: float) -> _Lane | None:
+        template, shape = last.template, self.view.straighten(edges, last.shape)
         rows = self.view.unbend(edges, shape)
         # Faint stripes are a lane only while they have a lane's two edges. Paving has stripes too.
         if kernels.clarity(rows) < (_CLEAR if template.unmeasured < _FOLLOWS_S else _VERY_CLEAR):
@@ -103,59 +109,50 @@ class Ralph:
         if fit < MATCHES:
             return None
         template.adapt(self.view.unbend(edges, shape.moved(left)), self.view.far, elapsed)
-        return shape.moved(left), fit
+        return _Lane(template, shape.moved(left), fit)
 
-    def _search(self, edges: Values, elapsed: float) -> tuple[Shape, float] | None:
-        """The lane is lost. Looks for one between two edges, and trusts it once it has lasted for a few pictures."""
-        if self._candidate and (found := self._follow(self._candidate[0], edges, self._candidate[1], elapsed)):
-            template = self._candidate[0]
-            self._candidate = template, found[0]
-            if self._time - self._candidate_since < _PROVEN_S:
-                return None
-            self.template = template
-            return found
+    def _search(self, edges: Values, elapsed: float) -> _Lane | None:
+        """Looks for a lane between two edges, and trusts it once it has lasted for a few pictures."""
+        self._candidate = self._candidate and self._follow(self._candidate, edges, elapsed)
+        if self._candidate:
+            return self._candidate if self._time - self._candidate_since >= _PROVEN_S else None
         self._candidate, self._candidate_since = self._new_lane(edges, self.view.straighten(edges, None)), self._time
         return None
 
-    def _new_lane(self, edges: Values, shape: Shape) -> tuple[Template, Shape] | None:
+    def _new_lane(self, edges: Values, shape: Shape, fit: float = 0.0) -> _Lane | None:
         rows = self.view.unbend(edges, shape)
         if kernels.clarity(rows) >= _CLEAR and (found := Template.of_lane(rows, self._offset(shape) / self.view.cell)):
-            return found[0], shape.moved(found[1])
+            return _Lane(found[0], shape.moved(found[1]), fit)
         return None
 
-    def _lane_of_the_vehicle(self, edges: Values, lane: Shape) -> Shape:
+    def _next_lane(self, lane: _Lane, edges: Values) -> _Lane | None:
         """Once the vehicle's middle is over a line, the lane beyond it takes over, if there is one."""
-        assert self.template
-        offset = self._offset(lane) / self.view.cell
-        if abs(offset) > 0.55 * self.template.width:
-            beyond = lane.moved(math.copysign(self.template.width, offset))
-            if found := self._new_lane(edges, beyond):
-                self.template, self._lane = found
-                self._drift = None
-                return found[1]
-        return lane
+        offset, width = self._offset(lane.shape) / self.view.cell, lane.template.width
+        if abs(offset) < _OVER * width:
+            return None
+        if beyond := self._new_lane(edges, lane.shape.moved(math.copysign(width, offset)), lane.fit):
+            self._drift = None
+        return beyond
 
     def _offset(self, lane: Shape) -> float:
         return -self.view.place(lane, self.view.camera).imag
 
-    def _position(self, edges: Values, lane: Shape, fit: float) -> LanePosition:
-        assert self.template
-        view, width = self.view, self.template.width * self.view.cell
+    def _position(self, found: _Lane, edges: Values) -> LanePosition:
+        template, lane, fit = found
+        view, width = self.view, template.width * self.view.cell
         steering = Steering(pursue(view.place(lane, _AIM)), min(fit, 1.0))
-        near = self._near.fit(view.unbend(edges, lane), lane, self.template.profile)
-        self.variance = near.variance
+        ahead = LanePosition(steering, road_curvature=view.curvature(lane), lane_width=width, shape=lane)
+        near = self._near.fit(view.unbend(edges, lane), lane, template.profile)
         heading = -math.atan(view.slope(near.shape, view.camera))
         offset, variance = self._offset(near.shape) * math.cos(heading), near.variance * view.cell**2
-        if self._drift and self._time - self._drift.time > _BRIDGES_S:
-            self._drift = None
-        if self._drift and self.template.age < _SETTLES_S and self._drift.jumps(self._time, offset):
+        drift = self._drift if self._drift and self._time - self._drift.time <= _SETTLES_S else None
+        if drift and template.age < _SETTLES_S and drift.jumps(self._time, offset):
             # Where one road gives way to another, edges run askew, and the lane ahead says little of the one here.
             if near.support < _SUPPORTED:
-                return LanePosition(steering, road_curvature=view.curvature(lane), lane_width=width, shape=lane)
-            self._drift = None
-        if self._drift:
-            self._drift.update(self._time, offset, variance)
-        else:
-            self._drift = Drift(self._time, offset, variance, self.lane_width)
-        crossing, warning = self._drift.crossing((width - self.vehicle_width) / 2)
-        return LanePosition(steering, self._drift.offset, heading, view.curvature(lane), width, crossing, warning, lane)
+                return ahead
+            drift = drift if self._time - drift.time < _PROVEN_S else None
+        if drift:
+            drift.update(self._time, offset, variance)
+        self._drift = drift = drift or Drift(self._time, offset, variance, self.lane_width)
+        crossing, warning = drift.crossing((width - self.vehicle_width) / 2)
+        return replace(ahead, offset=drift.offset, heading=heading, time_to_crossing=crossing, warning=warning)

@@ -50,7 +50,9 @@ class NearFit:
         return Nearby(Shape(*(self._read[:3] @ terms + lane).tolist()), float(place @ spread @ place), support)
 
 
-def _robust_fit(terms: Floats, stiffness: Floats, values: Floats, weights: Floats, alike: float) -> tuple[Floats, Floats]:
+def _robust_fit(
+    terms: Floats, stiffness: Floats, values: Floats, weights: Floats, alike: float
+) -> tuple[Floats, Floats]:
     """Least squares and their covariance. The second round knows the noise, and discounts what missed in the first."""
     noise = 1.0
     for _ in range(2):
@@ -60,4 +62,4 @@ def _robust_fit(terms: Floats, stiffness: Floats, values: Floats, weights: Float
         misses = (values - terms @ found) ** 2
         scatter = (weights @ misses) / (weights.sum() + 1e-9)
         noise, weights = _LEAST_NOISE + alike * scatter, weights / (1 + misses / (4 * scatter + _LEAST_NOISE))
-    return found, spread
+    return found, np.asarray(spread, float)

@@ -29,8 +29,11 @@ def _grid(slants: Iterable[float], bows: Iterable[float]) -> Floats:
 
 
 _AROUND = _grid(np.arange(-3, 4) * 1.5, np.arange(-2, 3) * 1.5)
-_LIKELY = np.exp(-(_AROUND**2).sum(axis=1) / 150)
-_FINER = [_grid(step * np.arange(-1, 2), step * np.arange(-1, 2)) for step in (0.8, 0.4, 0.2)]
+ROUNDS = [
+    (_AROUND, np.exp(-(_AROUND**2).sum(axis=1) / 150)),
+    *((_grid((-step, 0, step), (-step, 0, step)), np.ones(9)) for step in (0.8, 0.4, 0.2)),
+]
+"""The changes to a shape that are tried, ever finer, and their weights: a road bends little between two pictures."""
 
 
 class Shape(NamedTuple):
@@ -104,8 +107,7 @@ class RoadView:
             shapes = self._every_shape
             last = shapes[kernels.sharpest(edges, self.along, shapes, np.ones(len(shapes)))]
         shape = np.array(last)
-        for steps in (_AROUND, *_FINER):
-            weights = _LIKELY if steps is _AROUND else np.ones(len(steps))
+        for steps, weights in ROUNDS:
             shape += steps[kernels.sharpest(edges, self.along, shape + steps, weights)]
         return Shape(*shape.tolist())
 

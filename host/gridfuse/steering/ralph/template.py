@@ -13,7 +13,7 @@ from .road_view import LANE
 MATCHES = 0.6
 """The least correlation with a template that counts."""
 _SLOW_S, _RAPID_S = 2.0, 0.1
-_SAME_LOOK, _CHANGING_S, CF = 0.8, 0.1, 0.25
+_SAME_LOOK, _CENTRING = 0.8, 0.25  # a correlation; a share of the template's memory
 _BETTER, _MOST_CENTRING, _WIDTH_DOUBT = 0.15, 0.25 * LANE, 0.16
 
 
@@ -54,13 +54,13 @@ class Template:
         self.age += elapsed
         self.unmeasured += elapsed
         if kernels.match(self._ahead[0], self._look[0], 2)[1] < _SAME_LOOK:
-            self.age = min(self.age, _CHANGING_S)
+            self.age = min(self.age, _RAPID_S)
         self._look += _share(elapsed, min(self.age, _SLOW_S)) * (kernels.summary(rows) - self._look)
         self._ahead += _share(elapsed, _RAPID_S) * (kernels.summary(rows[far]) - self._ahead)
         # A template that learns only from its own matches would wander. The lane's two edges hold it.
         middle, width = kernels.clear_stretch(self._look[1], 0.0, LANE, _WIDTH_DOUBT)
         if width and abs(middle) < _MOST_CENTRING:
-            share = _share(elapsed, min(self.age, _SLOW_S) * CF)
+            share = _share(elapsed, min(self.age, _SLOW_S) * _CENTRING)
             self.unmeasured = 0.0
             self.width += share * (width - self.width)
             if abs(middle) > 0.3:
