@@ -30,6 +30,8 @@ from . import (
     run,
     segment,
     serve,
+    steer,
+    steer_scores,
     train,
     v2x,
     view,
@@ -72,6 +74,11 @@ _COMMANDS: dict[typer.Typer, dict[str, Callable[..., None]]] = {
         "semantic-localisation": localise.semantic_localisation,
         "lane-localisation": lane_localisation.lane_localisation,
         "prediction": prediction.evaluate_prediction,
+        "steering": steer_scores.steering,
+        "manoeuvres": steer_scores.manoeuvres,
+        "ralph": steer_scores.ralph,
+        "arbitration": steer_scores.arbitration,
+        "contours": steer_scores.contours,
     },
     train.app: {"segmenter": segment.train_segmenter, "predictor": prediction.train_predictor},
 }
@@ -80,6 +87,7 @@ for group, commands in _COMMANDS.items():
         group.command(name)(command)
 app.command(context_settings=ros.SETTINGS)(ros.ros)
 app.add_typer(lanes.app, name="lanes")
+app.add_typer(steer.app, name="steer")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 

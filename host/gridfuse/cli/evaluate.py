@@ -75,7 +75,9 @@ def tracking(
     with evidence_in(out, overwrite) as evidence:
         if data is None:
             chosen = chosen or load_preset("kitti")
-            scores = evaluate_scenarios(chosen, scenario or (), _seeds(seed, seeds), sweep_motion, evidence, threads)
+            scores = evaluate_scenarios(
+                chosen, scenario or (), seed_range(seed, seeds), sweep_motion, evidence, threads
+            )
         else:
             drive = LabelledDrive(data, chosen, layers)
             scores = evaluate_drive(drive, evidence, threads)
@@ -105,7 +107,7 @@ def risk(
 
     chosen = load_preset("kitti") if rig is None else choose_rig(rig)
     with evidence_in(out, overwrite) as evidence:
-        scores = evaluate_risk(chosen, scenario or (), _seeds(seed, seeds), sweep_motion, evidence, threads)
+        scores = evaluate_risk(chosen, scenario or (), seed_range(seed, seeds), sweep_motion, evidence, threads)
     typer.echo(json.dumps(scores) if as_json else scores_text(scores))
 
 
@@ -139,5 +141,5 @@ def classification(
     typer.echo(json.dumps(scores) if as_json else scores_text(scores))
 
 
-def _seeds(first: int | None, count: int | None) -> range:
+def seed_range(first: int | None, count: int | None) -> range:
     return range(first or 0, (first or 0) + (count or 1))

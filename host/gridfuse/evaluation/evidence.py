@@ -39,9 +39,14 @@ class Evidence:
 
     def finish(self, scores: Scores, rig: Rig) -> Scores:
         if self._folder:
-            summary = {"gridfuse": __version__, "scores": scores, "files": _FILES, "rig": rig.to_dict()}
-            (self._folder / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+            write_scores(self._folder, scores, _FILES, rig)
         return scores
+
+
+def write_scores(folder: Path, scores: Scores, files: Sequence[str], rig: Rig | None = None) -> None:
+    """The summary that marks `files` as an evaluation's."""
+    summary = {"gridfuse": __version__, "scores": scores, "files": files, **({"rig": rig.to_dict()} if rig else {})}
+    (folder / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
 @contextmanager

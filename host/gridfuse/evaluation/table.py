@@ -30,18 +30,32 @@ _HEADINGS = {
 _WIDTH, _NAME_WIDTH = 120, 16
 
 
-def scores_text(scores: Mapping[str, float | str | None]) -> str:
+def listed_text(scores: Mapping[str, float | str | None]) -> str:
+    """For scores that make no table: the overall figures a line each, and then a paragraph for each group."""
+    groups = _grouped(scores)
+    lines = [f"{key:28}{_cell(figure)}" for key, figure in groups.pop("").items()]
+    return "\n".join(lines + [line for name, figures in groups.items() for line in _paragraph(name, figures)])
+
+
+def _grouped(scores: Mapping[str, float | str | None]) -> dict[str, dict[str, float | str | None]]:
     groups: dict[str, dict[str, float | str | None]] = {}
     for key, value in scores.items():
         group, _, name = key.rpartition(".")
         groups.setdefault(group, {})[name] = value
+    return groups
+
+
+def _paragraph(name: str, figures: Mapping[str, float | str | None]) -> list[str]:
+    listed = " ".join(f"{key}={value}" for key, value in figures.items())
+    return textwrap.wrap(f"{name}: {listed}", _WIDTH, subsequent_indent="    ")
+
+
+def scores_text(scores: Mapping[str, float | str | None]) -> str:
+    groups = _grouped(scores)
     overall = groups.pop("")
     rows = {name: figures for name, figures in groups.items() if "." not in name}
 
-    lines = []
-    for name in (name for name in groups if name not in rows):
-        listed = " ".join(f"{key}={value}" for key, value in groups[name].items())
-        lines += textwrap.wrap(f"{name}: {listed}", _WIDTH, subsequent_indent="    ")
+    lines = [line for name in groups if name not in rows for line in _paragraph(name, groups[name])]
     if "drive" in overall:
         lines.append(f"Real data: {overall['drive']}, {overall['layers']} layers, {overall['frames']} labelled frames")
     else:

@@ -163,8 +163,11 @@ class AnnotatedMap:
 
 def open_annotated_map(notes: str | Path, lane_map: str | Path | None = None) -> AnnotatedMap:
     """From a TOML file of [[note]] tables, and any map that `open_lane_map` reads."""
-    read = validate(_Notes, read_table(Path(notes)), str(notes)).note
-    return AnnotatedMap(read, open_lane_map(lane_map) if lane_map else None, str(notes))
+    return AnnotatedMap(open_notes(notes), open_lane_map(lane_map) if lane_map else None, str(notes))
+
+
+def open_notes(file: str | Path) -> Sequence[Note]:
+    return validate(_Notes, read_table(Path(file)), str(file)).note
 
 
 def _along(route: Sequence[tuple[Lane, float, float]], vehicle: View) -> float | None:

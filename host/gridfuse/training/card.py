@@ -20,7 +20,7 @@ def write_card(model: Path, title: str, sections: Mapping[str, str]) -> None:
     data = model.read_bytes()
     summary = f"`{model.name}`, {len(data) / 1e6:.1f} MB, made by gridfuse {__version__}."
     parts = [f"# {title}", f"{summary}\nSHA-256: `{hashlib.sha256(data).hexdigest()}`"]
-    parts += [f"## {heading}\n\n{text.strip()}" for heading, text in sections.items()]
+    parts += [f"## {heading}\n\n" + text.strip("\n").rstrip() for heading, text in sections.items()]
     card_of(model).write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import zipfile
+from contextlib import suppress
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from gridfuse_codegen.errors import GridfuseError
 
 from ...sources import ros1, ros2
 from ...sources.entries import ZIP_ERRORS, Entry, entries_of
 from ...sources.formats import MAX_LISTED, head_of
-from .drive import Controls, Drive, Sample
+from .drive import Controls, Drive, NoDrive, Sample
 from .table import read_table
 from .tub import is_tub, read_tub
 
-__all__ = ["Controls", "Drive", "NoDrive", "Sample", "find_drives", "open_drive"]
+if TYPE_CHECKING:
+    from ...sources.ros.files import BagFiles
+
+__all__ = ["Controls", "Drive", "NoDrive", "Sample", "bag_files", "find_drives", "open_drive"]
 
 MAX_DEPTH = 3
 MAX_FOLDERS = 2000
 TABLES = (".csv", ".tsv")
 FORMATS = "a Donkey Car tub, a CSV that lists pictures and steering, a zip of either, or a ROS bag with images"
-
-
-class NoDrive(GridfuseError):
-    """The path holds nothing of these formats."""
 
 
 def open_drive(path: Path | str, controls: Controls | None = None, steered: bool = True) -> Drive:
@@ -49,6 +50,10 @@ def find_drives(path: Path | str, controls: Controls | None = None, steered: boo
     return drives
 
 
+def bag_files(path: Path) -> BagFiles | None:
+    return next((kind.files_of(path) for kind in (ros1, ros2) if kind.claims(path)), None)
+
+
 def _suffix(entry: Entry) -> str:
     return PurePath(entry.name).suffix.lower()
 
@@ -71,12 +76,11 @@ class _Search:
         return self._within(zipfile.Path(path), 0) or ([self._table(table, path.parent)] if table else [])
 
     def _bag(self, path: Path) -> list[Drive]:
-        for kind in (ros1, ros2):
-            if kind.claims(path):
-                from .bag import read_bag
+        if (files := bag_files(path)) is None:
+            return []
+        from .bag import read_bag
 
-                return [read_bag(kind.files_of(path), self._controls, self._steered)]
-        return []
+        return [read_bag(files, self._controls, self._steered)]
 
     def _table(self, table: Entry, folder: Entry) -> Drive:
         """Its pictures are in the zip file of its name, beside it, or in a folder beside it."""
@@ -95,11 +99,12 @@ class _Search:
         entries = entries_of(folder)
         if is_tub(entries):
             return [read_tub(folder, entries, self._controls)]
-        if tables := [entry for entry in entries.values() if _suffix(entry) in TABLES]:
-            return [self._table(table, folder) for table in tables]
-        if isinstance(folder, Path) and (bag := self._bag(folder)):
-            return bag
-        drives = []
+        drives = self._bag(folder) if isinstance(folder, Path) else []
+        for table in (entry for entry in entries.values() if _suffix(entry) in TABLES):
+            with suppress(NoDrive):
+                drives.append(self._table(table, folder))
+        if drives:
+            return drives
         for entry in entries.values() if depth < MAX_DEPTH else ():
             if isinstance(entry, Path) and _suffix(entry) in (".bag", ".mcap", ".db3"):
                 drives += self._bag(entry)

@@ -5,18 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from gridfuse_codegen.errors import GridfuseError
 
 from ...readings import Image
+from ..retina import MODEL_CAR_LOCK
 
 RATE_HZ = 20.0
 """Of a recording without times."""
-MODEL_CAR_LOCK = 1.0
 MODEL_CAR_WHEELBASE = 0.33
 STICK_SLACK = 1.05
 Unit = Literal["stick", "radians", "degrees", "curvature"]
+
+
+class NoDrive(GridfuseError):
+    """A path holds no recording of driving, as opposed to a faulty one."""
 
 
 class Sample(NamedTuple):
@@ -56,6 +60,8 @@ class Controls:
     """The same for the steering."""
 
     def __post_init__(self) -> None:
+        if self.unit not in (None, *get_args(Unit)):
+            raise GridfuseError(f"the unit is one of {', '.join(get_args(Unit))}, not {self.unit!r}")
         for name, value in (("full lock", self.full_lock), ("wheelbase", self.wheelbase)):
             if value is not None and not 1e-3 <= value <= 100:
                 raise GridfuseError(f"a {name} of {value} is not between 0.001 and 100")

@@ -17,7 +17,8 @@ from gridfuse_codegen.errors import GridfuseError
 from ...sources.cameras.pictures import SUFFIXES
 from ...sources.entries import Entry
 from ...sources.text import numbered_lines
-from .drive import MODEL_CAR_LOCK, Controls, Drive, Scale, unit_named
+from ..retina import MODEL_CAR_LOCK
+from .drive import Controls, Drive, NoDrive, Scale, unit_named
 from .listed import Pictures, Record, limited, listed_samples
 
 HEADER_LINES = 30
@@ -70,7 +71,7 @@ def _layout(table: Entry, controls: Controls) -> tuple[_Columns, Iterator[tuple[
                 time = next((place for place in others if set(_words(names[place])[:1]) & set(_TIME)), None)
                 return _Columns(separator, names, picture, steering, time), chain([(number, line)], lines)
         above.append(line)
-    raise GridfuseError(
+    raise NoDrive(
         f"{table}: none of its first {HEADER_LINES} lines names a picture; expected a header such as "
         "file,t,steering and rows such as frames/0.jpg,0.05,-0.3"
     )

@@ -1,0 +1,160 @@
+"""`gridfuse steer run`: a feed's moments go through the networks, and the answers into a folder."""
+
+from __future__ import annotations
+
+import json
+import math
+from array import array
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridfuse_codegen import __version__
+from gridfuse_codegen.errors import GridfuseError
+
+from ..evaluation.steering_recorded import correlation
+from ..interrupts import StopRequest
+from ..sinks import summary_json
+from ..sinks.films import Film, Gif, Mp4
+from ..sinks.output_folder import OutputFolder
+from .crew import Crew, Methods, sources_of
+from .feeds import Feed, Inputs, Moment, open_feeds
+from .overlay import Sheet
+
+if TYPE_CHECKING:
+    from .placed_notes import PlacedNotes
+
+LINES, SHEET = "steering.jsonl", "steering.png"
+_FILMS: dict[str, Callable[[Path], Film]] = {"gif": Gif, "mp4": Mp4}
+_LONGEST_PAUSE_S = 0.5
+
+
+def run(
+    name: str | Path,
+    out: str | Path,
+    methods: Methods,
+    inputs: Inputs | None = None,
+    *,
+    frames: int | None = None,
+    film: str | None = None,
+    overwrite: bool = False,
+    on_line: Callable[[str], object] | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+) -> dict[str, Any]:
+    """Writes steering.jsonl, steering.png and summary.json, and returns the summary.
+
+    `film` is "gif" or "mp4". `on_line` is given each line at once. After Ctrl-C or SIGTERM the files are whole,
+    and the summary has the `signal`. A run that fails after its first frame writes its files before it raises.
+    """
+    if film and film not in _FILMS:
+        raise GridfuseError(f"a film is gif or mp4, not {film!r}")
+    name, inputs, networks = str(name), inputs or Inputs(), methods.load()
+    files = [LINES, SHEET, *([f"steering.{film}"] if film else []), summary_json.FILE]
+    folder, notes = OutputFolder(Path(out), files, overwrite), _notes(methods, [*networks, *["ralph"] * methods.ralph])
+    feeds = open_feeds(name, inputs, sources_of(networks, methods), False, bool(notes) or methods.tactical(networks))
+    if len(feeds) > 1:
+        raise GridfuseError(f"{name}: holds {len(feeds)} recordings; name one of them, such as {feeds[0].name}")
+    feed, failure, log = feeds[0], None, _Log()
+    if notes and not feed.has_poses:
+        raise GridfuseError(f"{feed.name}: a map needs the vehicle's place, which a {feed.format} does not have")
+    expected = min(filter(None, (frames, feed.count)), default=None)
+
+    with StopRequest() as stop, folder.draft(keep=lambda: log.frames > 0) as draft:
+        with ExitStack() as stack:
+            crew = Crew(methods, networks, feed, notes, inputs.rig, stack)
+            lines = stack.enter_context((draft / LINES).open("w", 1 if feed.live else -1, "utf-8"))
+            reel = _Reel(stack.enter_context(closing(_FILMS[film](draft / files[2])))) if film else None
+            sheet, moments = Sheet(expected), stack.enter_context(closing(feed.moments()))
+            stop.patience = 1
+            try:
+                for moment in islice(moments, frames):
+                    if notes and not log.frames and moment.pose is not None:
+                        notes.start(moment.pose, None if feed.simulated else Path(name), inputs.poses, feed.notes)
+                    decision, details = crew.step(moment)
+                    record = {"frame": log.frames, "t": moment.time, **decision.record(), "driver": moment.curvature}
+                    lines.write((line := json.dumps(record | details)) + "\n")
+                    if on_line:
+                        on_line(line)
+                    feed.obey(decision)
+                    if sheet.wants(log.frames):
+                        sheet.add(crew.picture(moment, decision))
+                    if reel and reel.wants(crew.seconds):
+                        reel.film.add(crew.picture(moment, decision), reel.played)
+                    log.add(moment, record | details)
+                    if progress:
+                        progress(log.frames, expected)
+                    if stop.signal:
+                        break
+            except GridfuseError as error:
+                failure = error
+            about = _about(feed) | {"tactics": crew.tactical, "link": crew.link_health()}
+        if not log.frames:
+            raise failure or GridfuseError("\n".join([f"{feed.name}: holds no frames", *feed.notes]))
+        sheet.picture(feed.name + " (simulated)" * feed.simulated, log.course).save(draft / SHEET, compress_level=1)
+        ending = {"signal": stop.signal, "error": failure and str(failure), "notes": feed.notes}
+        summary = {"gridfuse": __version__, **about, **log.figures(), **feed.figures(), **ending, "files": files}
+        (draft / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    if failure:
+        raise GridfuseError(f"{failure}\nThe {log.frames} frames before that are kept in {out}")
+    return summary
+
+
+def _about(feed: Feed) -> dict[str, object]:
+    return {"input": feed.name, "format": feed.format, "simulated": feed.simulated}
+
+
+def _notes(methods: Methods, names: list[str]) -> PlacedNotes | None:
+    if not (methods.notes or methods.lanes):
+        return None
+    from .placed_notes import PlacedNotes
+
+    notes = PlacedNotes(methods.notes, methods.lanes)
+    notes.check_networks(names)
+    return notes
+
+
+class _Reel:
+    """A film that leaves out a recording's pauses."""
+
+    def __init__(self, film: Film) -> None:
+        self.film, self.played, self._seconds = film, 0.0, 0.0
+
+    def wants(self, seconds: float) -> bool:
+        self.played, self._seconds = self.played + min(seconds - self._seconds, _LONGEST_PAUSE_S), seconds
+        return self.film.wants(self.played)
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.frames, self._rows, self._steered_by, self._warnings = 0, array("d"), Counter[str](), 0
+
+    def add(self, moment: Moment, record: dict[str, Any]) -> None:
+        driver = math.nan if moment.curvature is None else moment.curvature
+        self._rows.extend(
+            (record["curvature"] if record["network"] else math.nan, driver, record["confidence"], record["stop"])
+        )
+        self._steered_by.update([record["network"]] if record["network"] else [])
+        self._warnings += bool((record.get("lane") or {}).get("warning"))
+        self.frames += 1
+
+    @property
+    def course(self) -> NDArray[np.float64]:
+        return np.array(self._rows).reshape(-1, 4)
+
+    def figures(self) -> dict[str, object]:
+        curvature, driver, confidence, stops = self.course.T
+        both = ~np.isnan(driver + curvature)
+        return {
+            "frames": self.frames,
+            "stops": int(stops.sum()),
+            "mean_confidence": float(confidence.mean()),
+            "correlation": correlation(curvature[both], driver[both]) if both.any() else None,
+            "steered_by": dict(self._steered_by),
+            "departure_warnings": self._warnings,
+        }
