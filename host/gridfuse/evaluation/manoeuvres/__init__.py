@@ -66,6 +66,7 @@ def _evaluate(seeds: Sequence[int], names: Sequence[str], folder: Path | None) -
         for seed in seeds:
             label, run = f"{name}.seed_{seed}", run_trial(make_trial(name, seed))
             counts[run.result] += 1
+            counts["aborts"] += any(intent.state == "aborting" for intent in run.intents)
             least_clearance = min(least_clearance, run.outcome.least_clearance)
             seconds = round(run.outcome.steps[-1].time, 2)
             ending: Scores = {"result": run.result, "reason": run.intents[-1].reason, "seconds": seconds}
@@ -74,7 +75,9 @@ def _evaluate(seeds: Sequence[int], names: Sequence[str], folder: Path | None) -
             if folder:
                 with (folder / _RUNS).open("a", encoding="utf-8") as file:
                     file.writelines(json.dumps({"run": label, **record}) + "\n" for record in run.records())
-        scores |= {f"{name}.trials": len(seeds)} | {f"{name}.{result}": counts[result] for result in RESULTS}
+        scores |= {f"{name}.trials": len(seeds)} | {
+            f"{name}.{result}": counts[result] for result in (*RESULTS, "aborts")
+        }
         scores[f"{name}.least_clearance"] = round(least_clearance, 2) if least_clearance < math.inf else None
         everything += counts
         drawn.append(shown)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...sim import Body, Model, Still, models
+from ...sim import Body, Model, Still, line, models
 from ...sim.road_kinds import UNFAMILIAR, RoadKind
 from ...sim.roads import Along, Road
 from ...sim.stage import Stage
@@ -93,7 +93,10 @@ def lane_change(draws: Draws) -> Trial:
 
 def avoidance(draws: Draws) -> Trial:
     lane = draws.pick("side", {"left": 0, "right": 1})
-    on, model = draws.course("lined", lane), draws.obstacle()
+    on = draws.course("lined", lane)
+    if draws.random.random() < 0.15:
+        return _walker(draws, on, lane)
+    model = draws.obstacle()
     station, offset = draws.draw("distance", 40, 70), lane * LANE_WIDTH + draws.draw("obstacle_offset", -0.7, 0.7)
     x, y, yaw = on.road.pose(station, offset)
     rolls = model.kind == "car" and draws.random.random() < 0.5
@@ -106,6 +109,17 @@ def avoidance(draws: Draws) -> Trial:
         return _settled(loop, 0, lane) and loop.place.station > station + speed * loop.vehicle.time + model.size[0]
 
     return Trial(on, draws.listed(), arrived)
+
+
+def _walker(draws: Draws, on: Course, lane: int) -> Trial:
+    """Someone who crosses the road, timed to be run over."""
+    draws.words["obstacle"] = "walker"
+    station, sign = draws.draw("distance", 40, 70), draws.side()
+    x, y, yaw = on.road.pose(station, lane * LANE_WIDTH)
+    meets = (station - on.chassis.footprint[1]) / on.speed + draws.draw("walker_late_s", -0.5, 0.5)
+    way = line(x, y, yaw + sign * math.pi / 2, draws.draw("obstacle_speed", 0.9, 2), meets)
+    on = replace(on, bodies=[Body(draws.pedestrian(), way)])
+    return Trial(on, draws.listed(), lambda loop: _settled(loop, 0, lane) and loop.place.station > station + 5)
 
 
 def turn(draws: Draws) -> Trial:

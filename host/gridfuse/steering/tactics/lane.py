@@ -27,6 +27,10 @@ class Lane:
         self._points: deque[tuple[complex, float]] = deque(maxlen=_MEMORY)
         self._trail: deque[Spot] = deque(maxlen=_TRAIL)
 
+    @property
+    def is_known(self) -> bool:
+        return len(self._points) >= _MEMORY / 3
+
     def places(self, along: ArrayLike, left: ArrayLike = 0.0) -> Places:
         turn = np.multiply(along, self.curvature)
         half = np.exp(0.5j * turn)
@@ -69,7 +73,7 @@ class Lane:
 
     def learn(self, sightings: Iterable[Sighting], bends: bool = True) -> None:
         """Fit the arc again, with new points on its middle."""
-        self._points.extend((each.place, each.trust**4) for each in sightings)
+        self._points.extend((each.place, each.weight) for each in sightings)
         places, weights = zip(*self._points, strict=True) if self._points else ((), ())
         along, left = self.locate(np.array(places, complex))
         terms = np.vander(along / self.lookahead, 3, increasing=True) * (1, 1, bends)

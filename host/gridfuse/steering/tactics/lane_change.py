@@ -3,9 +3,12 @@ steered for steps from the one's to the other's."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 
-from .lookout import Sighting
+from .lookout import Sighting, best_of
 from .paths import Places
 from .situation import Plan, Situation
 from .style import Side, sign_of
@@ -26,7 +29,7 @@ class LaneChange:
         self.offset = sign_of(side) * lane_width
         """Of the destination, as measured."""
         self.share, self.aborted, self.done = 0.0, "", False
-        self._doubted = 0.0
+        self._doubted = self._length = 0.0
 
     def objection(self, now: Situation, needs: float) -> str:
         """Why it cannot begin, if so. The destination must be free for `needs` metres."""
@@ -37,42 +40,45 @@ class LaneChange:
             return traffic
         behind = max(2 * vehicle.length, _CLEAR_BEHIND_S * now.speed)
         beside = now.free_beside(self.offset, -behind, vehicle.length)
-        if not beside or now.free(now.path(self._guide(now, 1))) < needs:
+        if not beside or self._guide(now, 1)[1] < needs:
             return f"the {self.side} lane is not seen free"
         return ""
 
     def plan(self, now: Situation) -> Plan:
         lane = now.lane
-        source, destination = now.look([lane.spot(0), lane.spot(0, self.offset)])
+        self._length = self._length or self._length_now(now)
+        lefts = 0.0, self.offset, 0.0 if self.aborted else self.offset
+        views = now.look([lane.spot(along, left) for along, left in zip((0, 0, lane.lookahead), lefts, strict=True)])
         across = float(lane.locate(now.here.place)[1]) / self.offset
-        self._learn(now, source, destination)
+        self._learn(now, views, lefts)
         if not self.aborted and across < 0.5:  # past the line, going back is the greater risk
             lost = f"the {self.side} lane is no longer recognised" if self._doubted > _DOUBT_S else ""
             self.aborted = lost or self._traffic(now)
+        elif self.aborted and now.stands and not self.objection(now, now.vehicle.gap + now.vehicle.length):
+            self.aborted = ""  # the way back is blocked, and the way on is clear again
         direction = -1 if self.aborted else 1
-        self.share = min(max(self.share + direction * now.moved / self._length(now), 0), 1)
-        guide = self._guide(now, direction)
-        goal = 0 if self.aborted else 1
-        self.done = self.share == goal and abs(across - goal) < _ARRIVED
+        self.share = min(max(self.share + direction * now.moved / self._length, 0), 1)
+        guide = self._guide(now, direction)[0]
+        self.done = self.share == 0 and across < _ARRIVED if self.aborted else self.share == 1 and across > 1 - _ARRIVED
+        speed = self._length / _CROSSING_S  # any faster, and the steering falls behind
         if self.aborted:
-            return Plan(guide, source, "aborting", self.aborted)
+            return Plan(guide, best_of(views), "aborting", self.aborted, speed)
         if self.done:
             lane.shift(self.offset)
-        return Plan(guide, source if self._doubted else destination, "changing", f"to the {self.side}")
+        return Plan(guide, best_of(views), "changing", f"to the {self.side}", speed)
 
-    def _learn(self, now: Situation, source: Sighting, destination: Sighting) -> None:
-        lane, found = now.lane, []
-        in_source, in_destination = now.bears_out(source, lane, 0), now.bears_out(destination, lane, self.offset)
-        self._doubted = 0.0 if in_destination else self._doubted + now.elapsed
-        if in_source and in_destination:
-            apart = float(np.diff(lane.locate([source.place, destination.place])[1])[0])
-            self.offset += 0.2 * (apart - self.offset)
-        left = 0.0 if self.aborted else self.offset
-        further = now.look([lane.spot(lane.lookahead, left)])[0]
-        for sighting, at in ((source, 0.0), (destination, self.offset), (further, left)):
-            if now.bears_out(sighting, lane, at):
-                found.append(sighting._replace(place=lane.across(sighting.place, -at)))
-        lane.learn(found)
+    def _learn(self, now: Situation, views: Sequence[Sighting], lefts: Sequence[float]) -> None:
+        """The views are in the source, in the destination, and further along the lane that it makes for."""
+        lane = now.lane
+        borne_out = [now.bears_out(view, lane, left) for view, left in zip(views, lefts, strict=True)]
+        self._doubted = 0.0 if any(borne_out[1:]) else self._doubted + now.elapsed
+        if all(borne_out[:2]):
+            apart = float(np.diff(lane.locate([view.place for view in views[:2]])[1])[0])
+            self.offset += 0.2 * min(views[0].weight, views[1].weight) * (apart - self.offset)
+        in_source = (
+            view._replace(place=lane.across(view.place, -left)) for view, left in zip(views, lefts, strict=True)
+        )
+        now.learn(itertools.compress(in_source, borne_out))
 
     def _traffic(self, now: Situation) -> str:
         seconds = (1 - self.share) * _CROSSING_S + (_PASSING_S if self.passing else _SETTLING_S)
@@ -80,10 +86,12 @@ class LaneChange:
         found = in_the_way(now.movers, self.offset, vehicle.lane_width, vehicle.footprint, now.speed, seconds)
         return "" if found is None else f"object {found} is in the way in the {self.side} lane"
 
-    def _length(self, now: Situation) -> float:
-        return max(_CROSSING_S * now.speed, now.vehicle.length)
+    def _length_now(self, now: Situation) -> float:
+        return _CROSSING_S * max(now.speed, now.vehicle.crawl)
 
-    def _guide(self, now: Situation, direction: int) -> Places:
+    def _guide(self, now: Situation, direction: int) -> tuple[Places, float]:
         """`share` holds at the point that is steered for now."""
-        later = np.maximum(now.stations - now.vehicle.look_ahead(now.speed), 0) / self._length(now)
-        return now.lane.places(now.stations, self.offset * np.clip(self.share + direction * later, 0, 1))
+        later = np.maximum(now.stations - now.vehicle.look_ahead(now.speed), 0) / (
+            self._length or self._length_now(now)
+        )
+        return now.roomiest(self.offset * np.clip(self.share + direction * later, 0, 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import cmath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -31,6 +31,11 @@ class Sighting(NamedTuple):
     """That network's confidence, as a share of its usual one."""
     network: str | None
     answers: Mapping[str, Steering]
+
+    @property
+    def weight(self) -> float:
+        """A view with a vehicle in it is a little less confident, and much less right."""
+        return min(self.trust, 1) ** 10
 
 
 class Lookout:
@@ -75,6 +80,13 @@ class Lookout:
         best = prefer if prefer in trust and trust[prefer] >= SURE else max(trust, key=trust.__getitem__)
         aim = aim_point(answers[best].curvature, self._networks[best].lookahead)
         return Sighting(spot.place + aim * spot.facing, trust[best], best, answers)
+
+
+def best_of(sightings: Iterable[Sighting]) -> Sighting:
+    """The most trusted, with each network's most confident answer to any of them."""
+    ranked = sorted(sightings, key=lambda each: each.trust)
+    answers = sorted((item for each in ranked for item in each.answers.items()), key=lambda item: item[1].confidence)
+    return ranked[-1]._replace(answers=dict(answers))
 
 
 def trust_in(answer: Steering, usual: float) -> float:

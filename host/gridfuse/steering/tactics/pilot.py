@@ -86,7 +86,7 @@ class Pilot:
         if self._notes:
             advice = self._notes.advice(now.here.place.real, now.here.place.imag, cmath.phase(now.here.facing))
         plan = self._plan(now, advice)
-        path, limits = now.path(plan.guide), [(plan.speed, plan.reason), (self._vehicle.style.speed, plan.reason)]
+        path, limits = now.path(plan.guide), [(min(plan.speed, self._vehicle.style.speed), "")]
         confidence, network = self._last.confidence, self._last.network
         if plan.ahead:
             decision = self._arbiter.decide(plan.ahead.answers, scene.time, advice)
@@ -96,6 +96,7 @@ class Pilot:
         else:
             limits.append((advice.speed, "the map limits the speed"))
         speed, reason = min(limits + self._limits(now, path), key=lambda limit: limit[0])
+        reason = "; ".join(filter(None, (reason, plan.reason)))
         self._last = Intent(path.curvature, confidence, speed, plan.state if speed else "stopping", reason, network)
         return self._last
 
@@ -154,10 +155,9 @@ class Pilot:
     def _follow(self, now: Situation) -> Plan:
         lane, vehicle = now.lane, self._vehicle
         ahead, sightings = now.survey(lane)
-        lane.learn(sightings)
+        now.learn(sightings)
         self._unseen_for = 0.0 if sightings else self._unseen_for + now.moved
-        guide = lane.places(now.stations)
-        free = now.free(now.path(guide))
+        guide, free = now.roomiest(0.0)
         self._blocked_for = self._blocked_for + now.elapsed if free < vehicle.horizon and self._in_a_jam(now) else 0.0
 
         wishes: list[tuple[Side, bool, float]] = []
@@ -188,10 +188,9 @@ class Pilot:
             (vehicle.speed_in_bend(max(abs(now.lane.curvature), abs(path.curvature))), "the way bends"),
             (vehicle.speed_to_stop_in(free - vehicle.gap), f"the way is seen free for only {free:.1f} m"),
         ]
-        crawl = vehicle.speed_to_stop_in(vehicle.length)
-        if crossing := first_crossing(now.lane, path, max(now.speed, crawl), vehicle.footprint, now.movers):
+        if crossing := first_crossing(now.lane, path, max(now.speed, vehicle.crawl), vehicle.footprint, now.movers):
             limits.append((vehicle.speed_to_stop_in(crossing[0] - vehicle.length / 2), f"object {crossing[1]} crosses"))
         if risk and risk.alert:
-            allowed = 0.0 if risk.alert == Alert.CRITICAL else max(now.speed, crawl)
+            allowed = 0.0 if risk.alert == Alert.CRITICAL else max(now.speed, vehicle.crawl)
             limits.append((allowed, f"a collision is {risk.time_to_collision:.1f} s away"))
         return limits

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...results import Scene
 from ..arbitration import SHARE_OF_USUAL
@@ -54,10 +55,14 @@ class Situation:
         return movers_on(self.lane, self.scene.objects)
 
     @cached_property
-    def stations(self) -> np.typing.NDArray[np.float64]:
+    def stations(self) -> NDArray[np.float64]:
         """Along a guide, as far as any path needs it."""
         reach = self.vehicle.horizon + self.vehicle.look_ahead(self.speed) + self.vehicle.length
         return np.arange(0, reach, self.vehicle.length / 8)
+
+    @property
+    def stands(self) -> bool:
+        return self.speed < self.vehicle.crawl / 10
 
     def look(self, spots: Sequence[Spot]) -> list[Sighting]:
         return self.lookout.look(spots, self.network)
@@ -67,6 +72,11 @@ class Situation:
         sightings = self.look([lane.spot(start + probe * lane.lookahead, left) for probe in _PROBES])
         bars = (SHARE_OF_USUAL, SURE, SURE)
         return sightings[0], [s for s, bar in zip(sightings, bars, strict=True) if self.bears_out(s, lane, left, bar)]
+
+    def learn(self, sightings: Iterable[Sighting]) -> None:
+        """Not while standing, or what passes through the views would crowd out all that is known of the lane."""
+        if not self.stands or not self.lane.is_known:
+            self.lane.learn(sightings)
 
     def bears_out(self, sighting: Sighting, lane: Lane, left: float, bar: float = SURE) -> bool:
         astray = abs(float(lane.locate(sighting.place)[1]) - left)
@@ -79,6 +89,17 @@ class Situation:
 
     def free(self, path: Path) -> float:
         return seen_free(self.scene, path, self.vehicle.footprint, self.vehicle.margin)
+
+    def roomiest(self, lefts: NDArray[np.float64] | float) -> tuple[Places, float]:
+        """A guide at these offsets from the lane, or a little to one side if that gets further; and how far it does."""
+        options, nudge = [], (self.vehicle.lane_width - self.vehicle.width) / 3
+        for aside in (0.0, nudge, -nudge):
+            guide = self.lane.places(self.stations, lefts + aside)
+            free = self.free(self.path(guide))
+            options.append((free - bool(aside) * self.vehicle.length / 2, guide, free))
+            if free >= self.vehicle.horizon:
+                return guide, free
+        return max(options, key=lambda option: option[0])[1:]
 
     def free_beside(self, left: float, start: float, end: float) -> bool:
         """Whether a vehicle could stand anywhere between two stations of the lane at `left`."""

@@ -49,10 +49,11 @@ class Vehicle:
 
     def __init__(self, style: Style, footprint: Footprint) -> None:
         self.style, self.footprint = style, footprint
-        self.length, width = footprint[1] - footprint[0], footprint[3] - footprint[2]
-        self.lane_width = style.lane_width or 2 * width
+        self.length, self.width = footprint[1] - footprint[0], footprint[3] - footprint[2]
+        self.lane_width = style.lane_width or 2 * self.width
         self.turning_radius = style.turning_radius or self.length
-        self.margin, self.gap = width / 5, _ROOM_TO_PULL_OUT * self.length
+        self.margin, self.gap = self.width / 5, _ROOM_TO_PULL_OUT * self.length
+        self.crawl = self.speed_in_bend(1 / self.turning_radius)
         self.horizon = self.stopping_distance(style.speed) + self.gap + self.length / 2
         """How much of its path must be free for it to keep its speed, and a little more."""
 

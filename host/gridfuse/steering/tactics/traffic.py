@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...object_risk import Footprint
 from ...results import TrackedObject
@@ -14,7 +15,7 @@ from .lane import Lane
 from .paths import Path
 
 _KEEPS_LANE = 0.25  # an object that goes sideways by less than this share of its speed is taken to keep its lane
-_FORESIGHT_S, _EARLY_S, _LATE_S = 6.0, 1.0, 2.0
+_FORESIGHT_S, _EARLY_S, _LATE_S = 6.0, 1.0, 3.0
 
 
 class Mover(NamedTuple):
@@ -42,22 +43,29 @@ def movers_on(lane: Lane, objects: Iterable[TrackedObject]) -> list[Mover]:
 def first_crossing(
     lane: Lane, path: Path, speed: float, footprint: Footprint, movers: Iterable[Mover]
 ) -> tuple[float, int] | None:
-    """How far the vehicle can go before it is in the way of something that crosses or comes at it, and its id."""
+    """How far the vehicle can go before it enters the way of something that it would meet, and that thing's id."""
     back, front, right, left = footprint
     distances = np.arange(0, min(path.length, speed * _FORESIGHT_S), path.step)
     along, aside = lane.locate((path.places + (back + front) / 2 * path.facings)[: len(distances)])
     turns = (path.facings[: len(distances)] / lane.origin.facing * np.exp(-1j * along * lane.curvature)) / 2
     cos, sin = np.abs(turns.real), np.abs(turns.imag)
     half_along, half_aside = (front - back) * cos + (left - right) * sin, (front - back) * sin + (left - right) * cos
-    times = np.maximum(distances / speed + np.linspace(-_EARLY_S, _LATE_S, 16)[:, None], 0)
-    meetings = []
+    places, halves = along + 1j * aside, half_along + 1j * half_aside
+    nearly_now = np.maximum(distances / speed + np.linspace(-_EARLY_S, _LATE_S, 16)[:, None], 0)
+    any_time = np.linspace(0, _FORESIGHT_S + _LATE_S, 40)[:, None]
+
+    def meets(mover: Mover, times: NDArray[np.float64]) -> NDArray[np.bool_]:
+        apart, reach = mover.place + mover.velocity * times - places, halves + mover.half
+        return np.asarray(((abs(apart.real) < reach.real) & (abs(apart.imag) < reach.imag)).any(axis=0))
+
+    entries = []
     for mover in movers:
-        if mover.velocity.imag or mover.velocity.real < 0:
-            apart = mover.place + mover.velocity * times - (along + 1j * aside)
-            meets = (abs(apart.real) < half_along + mover.half.real) & (abs(apart.imag) < half_aside + mover.half.imag)
-            if meets.any():
-                meetings.append((float(distances[meets.any(axis=0).argmax()]), mover.id))
-    return min(meetings, default=None)
+        if (mover.velocity.imag or mover.velocity.real < 0) and (met := meets(mover, nearly_now)).any():
+            entry = int((met | meets(mover, any_time)).argmax())
+            # Already in the way of something that is not ahead, it had better get on.
+            if entry or ((mover.place - places[0]) / turns[0]).real > 0:
+                entries.append((float(distances[entry]), mover.id))
+    return min(entries, default=None)
 
 
 def in_the_way(

@@ -41,7 +41,7 @@ class Turning:
         lane, vehicle, ahead = now.lane, now.vehicle, None
         if not self.entered:
             ahead, sightings = now.survey(lane)
-            lane.learn([each for each in sightings if each.trust >= SURE])
+            now.learn(each for each in sightings if each.trust >= SURE)
         to_junction, angle = self._junction(lane)
         if self.branch:
             self._follow_branch(now, self.branch)
@@ -55,6 +55,9 @@ class Turning:
         straight_on, waiting = lane.places(now.stations), vehicle.speed_to_stop_in(to_bend)
         speed = math.hypot(bend_speed, vehicle.speed_to_stop_in(to_bend - vehicle.length))
         if not self.branch or self._sure < _CONFIRMED:
+            # The junction may be nearer than the map says, and the road may end there.
+            short = max(self._radius * reach, vehicle.length + vehicle.lane_width) + vehicle.lane_width / 2
+            waiting = vehicle.speed_to_stop_in(to_junction - short)
             reason = f"the {side} branch {'is not found' if ahead is None else 'is ahead'}"
             return Plan(straight_on, ahead, "approaching", reason, min(speed, waiting))
         if not self.entered:
@@ -70,6 +73,7 @@ class Turning:
         along, left = self.branch.locate(now.here.place)
         lined_up = abs(cmath.phase(now.here.facing / self.branch.spot(float(along)).facing)) < 0.1
         self.done = self.entered and lined_up and abs(float(left)) < vehicle.lane_width / 8
+        speed = math.inf if self.entered else speed  # the bend itself limits it
         guide = self._guide(now, self.branch, to_junction, angle, self._radius * reach)
         return Plan(guide, ahead, "turning", f"to the {side}", speed)
 
