@@ -20,7 +20,7 @@ hil: $(INSTALLED)
 	$(BIN)/python -m pytest hil_tests --junitxml=build/hil.xml $(HIL_ARGS)
 
 fuzz: $(INSTALLED)
-	$(BIN)/python edge/fuzz/run.py $(FUZZ_SECONDS) build/fuzz
+	$(BIN)/python -m edge.fuzz.run $(FUZZ_SECONDS) build/fuzz
 
 bench: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/speed.py
@@ -49,6 +49,7 @@ gpu-check: $(INSTALLED)
 instructions: $(INSTALLED)
 	$(BIN)/python -m tools.instructions.count
 	$(BIN)/python -m tools.instructions.harts
+	$(BIN)/python -m tools.instructions.steering
 
 prove: $(INSTALLED)
 	$(BIN)/python tools/proof/prove.py

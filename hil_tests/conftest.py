@@ -30,14 +30,14 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    """Board by board, and KITTI's rig last, so that each emulator starts seldom."""
+    """Board by board, and rig by rig, so that each emulator starts seldom."""
 
     def target_of(item):
         return item.callspec.params.get("target") if hasattr(item, "callspec") else None
 
     def order(item):
         target = target_of(item)
-        return (target.board, target.runs_on, "kitti" in item.name) if target else ()
+        return (target.board, target.runs_on, "kitti" in item.name, "steering" in item.name) if target else ()
 
     # A test that no chosen target suits would otherwise show as a skip.
     items[:] = sorted((item for item in items if isinstance(target_of(item), Target | None)), key=order)

@@ -1,4 +1,4 @@
-"""Fuzz the edge's protocol code with libFuzzer under sanitizers: python edge/fuzz/run.py SECONDS FOLDER
+"""Fuzz the edge's protocol code with libFuzzer under sanitizers: python -m edge.fuzz.run SECONDS FOLDER
 
 The folder keeps the corpus between runs, and any input that fails.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.tests.steering_networks import ON_GRID, random_network, rig_with, road_retinas
 from gridfuse import Frame, Rig, Scan
 from gridfuse.links import codec
 from gridfuse.links.local import LocalLink
@@ -34,7 +35,7 @@ RIG = Rig.from_dict(
 
 
 def session_packets(frames: int) -> list[bytes]:
-    """A true session, in which something crosses a round room."""
+    """A true session, in which something crosses a round room, with a retina after each frame."""
     session, preparer, packets = Session(RIG), LocalLink(RIG, tracking=False), [codec.pack(wire.HELLO, 0)]
     for number in range(1, frames + 1):
         ranges = np.full(BEAMS, 3.5)
@@ -44,6 +45,7 @@ def session_packets(frames: int) -> list[bytes]:
             readings["roof"] = np.array([[2, 1, 0.5], [2, -1, 0.5], [1, 0, -0.3]], np.float32)
         frame, _ = session.encode(Frame(readings, number / 10))
         packets += codec.frame_packets(preparer.prepare(frame), number, wire.EVERY_RESULT, wire.SMALL_CHUNK_BYTES)
+        packets += codec.retina_packets(road_retinas(1, number).tobytes(), number, wire.SMALL_CHUNK_BYTES)
     return [*packets, codec.pack(wire.POLL, frames)]
 
 
@@ -55,13 +57,14 @@ def main(seconds: int, folder: Path) -> int:
     code.mkdir(parents=True)
     corpus.mkdir(exist_ok=True)
     board = load_board("host").model_copy(update={"clouds": False, "vectors": False, "threads": 1})
-    for name, text in sources.render(make_plan(RIG, board), answer=0).items():
+    rig = rig_with(random_network(ON_GRID), folder, RIG)
+    for name, text in sources.render(make_plan(rig, board), answer=0).items():
         (code / name).write_text(text, encoding="utf-8")
-    # The core is checked but does not steer the search, which would otherwise spend its time in the tracker.
-    steering = [name for name in (*sources.edge_files("link"), "gf_wire.c") if name.endswith(".c")]
-    core = {path.name for path in code.glob("*.c")} - {*steering, *sources.edge_files(*sources.LINUX_PROGRAM)}
+    # The core is checked but does not guide the search, which would otherwise spend its time in the tracker.
+    guiding = [name for name in (*sources.edge_files("link"), "gf_wire.c") if name.endswith(".c")]
+    core = {path.name for path in code.glob("*.c")} - {*guiding, *sources.edge_files(*sources.LINUX_PROGRAM)}
     subprocess.run(["clang", *FLAGS, "-c", *core], cwd=code, check=True)
-    parts = [Path(__file__).absolute().with_name("fuzz_link.c"), *steering, *code.glob("*.o")]
+    parts = [Path(__file__).absolute().with_name("fuzz_link.c"), *guiding, *code.glob("*.o")]
     subprocess.run(["clang", *FLAGS, "-fsanitize=fuzzer", "-I.", *parts, "-o", "../fuzz_link"], cwd=code, check=True)
 
     for frames in (2, 16):

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from edge.tests.builds import need
+from edge.tests.steering_networks import extreme_retinas, random_network, rig_with, road_retinas
 from gridfuse.edge_data import EdgeScan
 from gridfuse.links.local import LocalLink
+from gridfuse_codegen import records
 from tools.instructions.count import OPEN, SMALL, ZOE, instructions, plan_for, scene
-from tools.instructions.harness import RAY_TRACERS, Harness
+from tools.instructions.harness import FLOAT_STEERING, RAY_TRACERS, Harness
 
 SOFT_FLOAT = re.compile(r"__aeabi_([fd]|u?[il]2[fd])|[sd]f[23]$")
 
@@ -71,3 +73,14 @@ def test_a_cortex_m0_fuses_in_16_kb_without_floats():
         assert np.array_equal(counted.index, expected.index) and expected.index.any()
     assert instructions(m0, frames).max() < 300_000
     assert not list(filter(SOFT_FLOAT.search, m0.symbol_sizes))
+
+
+def test_a_cortex_m4_steers_within_30_000_and_in_half_of_what_floats_take(tmp_path):
+    network = random_network()
+    rig, retinas = rig_with(network, tmp_path), np.vstack([road_retinas(200), extreme_retinas(network)])
+    ours, floats = (Harness(plan_for(rig, "stm32f405"), kind).steer(retinas) for kind in (None, FLOAT_STEERING))
+    local = LocalLink(rig)
+    assert [steered.record for steered in ours] == [local.steer(retina.tobytes()) for retina in retinas]
+    theirs, own = (np.frombuffer(b"".join(s.record for s in run), records.STEERING.dtype) for run in (floats, ours))
+    assert theirs["of_lock"] == pytest.approx(own["of_lock"], abs=100)
+    assert 5000 < max(ours).instructions <= min(30_000, max(floats).instructions / 2)

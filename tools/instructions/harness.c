@@ -1,11 +1,17 @@
 /* Runs the frames of a file on a bare Cortex-M under QEMU, and writes each one's instruction counts and results.
  *
- * Frames are laid out as for edge/tests/replay.c, with scans only. QEMU's -icount makes SysTick count instructions.
+ * Frames are laid out as for edge/tests/replay.c, with scans only. With a steering network, the retinas of a second
+ * file follow. QEMU's -icount makes SysTick count instructions.
  */
 #include "gf.h"
 
 #ifdef RAY_TRACER
 #include "ray_tracer.h"
+#endif
+
+#ifdef FLOAT_STEERING
+void float_steer(const uint8_t *retina, gf_steering *steering);
+#define gf_steer float_steer
 #endif
 
 #define SYSTICK ((volatile uint32_t *)0xE000E010u) /* control, reload, current */
@@ -114,6 +120,30 @@ static void track(const gf_frame *frame) {
 #endif
 }
 
+#if GF_STEERS_BY_GRID
+static void steer_by_grid(const gf_frame *frame) {
+    gf_steering steering;
+    start_counting();
+    gf_steer_by_grid(frame, grid, &steering);
+    give_number(ticks());
+    give(&steering, sizeof steering);
+}
+#endif
+
+#if GF_HAS_STEERING
+static void steer_retinas(void) {
+    static uint8_t retina[GF_RETINA_PIXELS];
+    input = call(OPEN, (uintptr_t)"retinas", READ_BINARY, 7);
+    while (take(retina, sizeof retina)) {
+        gf_steering steering;
+        start_counting();
+        gf_steer(retina, &steering);
+        give_number(ticks());
+        give(&steering, sizeof steering);
+    }
+}
+#endif
+
 static void start_afresh(void) {
     gf_fuser_init(&fuser, NULL);
 #if GF_SPLIT_TRACKER
@@ -138,13 +168,19 @@ static __attribute__((noinline)) void run(void) {
     while (take(&frame, sizeof frame) && take(&readings, sizeof readings)) {
         fuse(&frame, readings);
         track(&frame);
+#if GF_STEERS_BY_GRID
+        steer_by_grid(&frame);
+#endif
     }
+#if GF_HAS_STEERING
+    steer_retinas();
+#endif
 }
 
 /* QEMU starts with zeroed memory, and there is no initialised data. */
 void gf_reset(void) {
     volatile uint32_t *word = stack_limit;
-#ifdef RAY_TRACER
+#ifdef __ARM_FP
     COPROCESSOR_ACCESS |= 0xFu << 20;
 #endif
     while (word < stack_top - 32) *word++ = UNUSED_STACK;
