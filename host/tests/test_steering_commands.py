@@ -166,7 +166,7 @@ def test_laser_image_has_a_wall_on_the_left_and_level_ground_on_the_right():
     ranges, reflectance = (laser_image(frame, rig, camera, source) for source in ("range", "reflectance"))
     aside = 42.5 / math.hypot(68, 42.5)  # of the rays in columns 5 and 90
     assert ranges[14, 5] == pytest.approx(1 / aside, rel=0.15)
-    assert ranges[14, 90] == pytest.approx(1.5 / math.sin(math.radians(11.6)) / math.sqrt(1 - aside**2), rel=0.02)
+    assert ranges[14, 90] == pytest.approx(1.5 / math.sin(math.radians(7.25)) / math.sqrt(1 - aside**2), rel=0.02)
     assert (reflectance[14, 5], reflectance[14, 90]) == (1, 0.25)
 
 

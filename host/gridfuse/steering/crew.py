@@ -147,18 +147,22 @@ class Crew:
         retina = self._retinas.get(name)
         shown = self._sight.image(retina) if retina else self._sight.pixels
         self._size = self._size if self._size[0] else overlay.size_for(shown)
-        if self._ralph and self._lane and shown is not None and not retina:
-            from .ralph import overlay as lane_overlay
-
-            drawn, lane = np.asarray(lane_overlay(shown, self._ralph, self._lane)), self._lane
-            drawn = drawn[: drawn.shape[1] * shown.shape[0] // shown.shape[1]]  # its text would be too small to read
-            remark = f"offset {lane.offset or 0:+.2f} m" + (f", LEAVING to the {lane.warning}" if lane.warning else "")
-            return overlay.frame_picture(drawn, self._size, self.seconds, decision, None, remark)
-        seen = retina.look(shown) if retina and shown is not None else None
-        picture = overlay.frame_picture(shown, self._size, self.seconds, decision, seen)
-        if retina and shown is not None:
+        if shown is None:
+            return overlay.frame_picture(None, self._size, self.seconds, decision)
+        if retina:
+            picture = overlay.fitted(shown, self._size)
             overlay.draw_arcs(picture, retina.camera, self._networks[name].lookahead, decision, moment.curvature)
-        return picture
+            return overlay.frame_picture(picture, self._size, self.seconds, decision, retina.look(shown))
+        from .ralph import overlay as lane_overlay
+
+        lane = self._lane
+        assert self._ralph and lane
+        drawn = np.asarray(lane_overlay(shown, self._ralph, lane))
+        drawn = drawn[: drawn.shape[1] * shown.shape[0] // shown.shape[1]]  # its text would be too small to read
+        remark = f"offset {lane.offset or 0:+.2f} m" + (f", LEAVING to the {lane.warning}" if lane.warning else "")
+        return overlay.frame_picture(
+            overlay.fitted(drawn, self._size), self._size, self.seconds, decision, None, remark
+        )
 
     def _answer(self, name: str) -> Steering | None:
         retina = self._retinas[name]

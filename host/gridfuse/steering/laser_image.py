@@ -19,8 +19,8 @@ _REACH = 6
 
 
 def laser_camera(rig: Rig) -> Camera:
-    """In the first LIDAR's place: 70° wide, from the horizon to 24° below it."""
-    keys = {"rpy_deg": (0, 12, 0), "size": (96, 30), "focal": (68, 68), "centre": (47.5, 14.5)}
+    """In the first LIDAR's place: 70° wide, from the horizon down to 15°, where many LIDARs end."""
+    keys = {"rpy_deg": (0, 7.5, 0), "size": (96, 30), "focal": (68, 114), "centre": (47.5, 14.5)}
     return Camera.model_validate({"name": "laser", "position": rig.sensors[0].position, **keys})
 
 

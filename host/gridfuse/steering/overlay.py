@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from gridfuse_codegen.camera import Camera
 
@@ -21,22 +21,27 @@ _ANSWER, _DRIVER, _STOP = (0, 220, 120), (255, 200, 40), (255, 70, 70)
 _ACROSS, _TILES, _PLOT, _MARGIN = 3, 9, 110, 56
 
 
+def fitted(shown: NDArray[Any], size: tuple[int, int]) -> Image.Image:
+    """In its own shape, within `size`. A laser's ranges are drawn bright where they are near."""
+    if shown.dtype != np.uint8:
+        values = np.nan_to_num(shown, posinf=0, neginf=0).clip(0)
+        levels = values if values.max() <= 2 else np.where(values > 0, 3 / np.maximum(values, 3), 0)
+        shown = (255 * levels.clip(0, 1)).astype(np.uint8)
+    return ImageOps.contain(Image.fromarray(shown), size, Image.Resampling.BILINEAR).convert("RGB")
+
+
 def frame_picture(
-    shown: NDArray[Any] | None,
+    shown: Image.Image | None,
     size: tuple[int, int],
     seconds: float,
     decision: Answer,
-    retina: NDArray[Any] | None,
+    retina: NDArray[Any] | None = None,
     remark: str = "",
 ) -> Image.Image:
-    """`shown` at `size`, above a line of text. A laser's ranges are drawn bright where they are near."""
+    """`shown` in a space of `size`, above two lines of text."""
     picture = Image.new("RGB", (size[0], size[1] + _FOOT), colours.STATIC)
-    if shown is not None:
-        if shown.dtype != np.uint8:
-            values = np.nan_to_num(shown, posinf=0, neginf=0).clip(0)
-            levels = values if values.max() <= 2 else np.where(values > 0, 3 / np.maximum(values, 3), 0)
-            shown = (255 * levels.clip(0, 1)).astype(np.uint8)
-        picture.paste(Image.fromarray(shown).resize(size, Image.Resampling.BILINEAR))
+    if shown:
+        picture.paste(shown, ((size[0] - shown.width) // 2, (size[1] - shown.height) // 2))
     if retina is not None:
         picture.paste(Image.fromarray(retina).resize((64, 60), Image.Resampling.NEAREST), (size[0] - 66, 2))
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
@@ -55,15 +60,12 @@ def size_for(shown: NDArray[Any] | None) -> tuple[int, int]:
 
 def draw_arcs(picture: Image.Image, camera: Camera, reach: float, decision: Answer, driver: float | None) -> None:
     """The paths on the ground: the driver's, and the answer's unless it is to stop."""
-    size = picture.width, picture.height - _FOOT
-    upper = picture.crop((0, 0, *size))
     for curvature, colour, width in ((driver, _DRIVER, 7), (None if decision.stop else decision.curvature, _ANSWER, 3)):
         if curvature is not None:
             lengths = np.linspace(0, min(reach, 1.5 / max(abs(curvature), 1e-9)), 40)
             chords = lengths * np.sinc(curvature * lengths / math.tau) * np.exp(0.5j * curvature * lengths)
-            pixels = project(camera, np.column_stack([chords.real, chords.imag, 0 * lengths]), size=size)
-            ImageDraw.Draw(upper).line(pixels[np.isfinite(pixels).all(axis=1)].ravel().tolist(), colour, width)
-    picture.paste(upper)
+            pixels = project(camera, np.column_stack([chords.real, chords.imag, 0 * lengths]), size=picture.size)
+            ImageDraw.Draw(picture).line(pixels[np.isfinite(pixels).all(axis=1)].ravel().tolist(), colour, width)
 
 
 class Sheet:
