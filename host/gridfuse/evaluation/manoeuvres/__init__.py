@@ -8,12 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from gridfuse_codegen import __version__
-
 from ...sim.scenarios import scenario_name
 from ...sinks import summary_json
 from ...sinks.output_folder import OutputFolder
-from ..evidence import Scores
+from ..evidence import Scores, write_scores
 from .equipment import RIG, TEACHING_S, taught_networks
 from .picture import draw_runs
 from .runs import RESULTS, Run, run_trial
@@ -33,8 +31,7 @@ def evaluate_manoeuvres(
         return _evaluate(seeds, names, None)
     with OutputFolder(out, _FILES, overwrite).draft(keep=lambda: False) as draft:
         scores = _evaluate(seeds, names, draft)
-        summary = {"gridfuse": __version__, "scores": scores, "files": _FILES, "rig": RIG.to_dict()}
-        (draft / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        write_scores(draft, scores, _FILES, RIG)
     return scores
 
 

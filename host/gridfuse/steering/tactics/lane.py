@@ -22,8 +22,8 @@ _TRAIL, _TRAIL_SPACING = 64, 0.2  # spots, and lookaheads between them
 class Lane:
     """An arc in the world frame. Coordinates on it are metres along from `origin`, and to the left of it."""
 
-    def __init__(self, origin: Spot, lookahead: float) -> None:
-        self.origin, self.curvature, self.lookahead = origin, 0.0, lookahead
+    def __init__(self, origin: Spot, lookahead: float, curvature: float = 0.0) -> None:
+        self.origin, self.curvature, self.lookahead = origin, curvature, lookahead
         self._points: deque[tuple[complex, float]] = deque(maxlen=_MEMORY)
         self._trail: deque[Spot] = deque(maxlen=_TRAIL)
 

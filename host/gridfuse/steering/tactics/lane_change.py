@@ -18,6 +18,7 @@ _CROSSING_S = 2.0  # that the steered point takes from lane to lane
 _SETTLING_S, _PASSING_S = 3.0, 10.0  # after that, in which nothing may come near
 _CLEAR_BEHIND_S = 1.5
 _DOUBT_S = 0.4  # of an unconfident destination, before the change is given up
+_PATIENCE = 3  # lengths of a change: on a recording, the driver does not do as the pilot says
 _ARRIVED = 0.1  # lane widths from the middle
 
 
@@ -29,7 +30,7 @@ class LaneChange:
         self.offset = sign_of(side) * lane_width
         """Of the destination, as measured."""
         self.share, self.aborted, self.done = 0.0, "", False
-        self._doubted = self._length = 0.0
+        self._doubted = self._length = self._travelled = 0.0
 
     def objection(self, now: Situation, needs: float) -> str:
         """Why it cannot begin, if so. The destination must be free for `needs` metres."""
@@ -53,9 +54,11 @@ class LaneChange:
         self._learn(now, views, lefts)
         if not self.aborted and across < 0.5:  # past the line, going back is the greater risk
             lost = f"the {self.side} lane is no longer recognised" if self._doubted > _DOUBT_S else ""
-            self.aborted = lost or self._traffic(now)
+            ignored = "the vehicle does not follow" if self._travelled > _PATIENCE * self._length else ""
+            self.aborted = lost or ignored or self._traffic(now)
         elif self.aborted and now.stands and not self.objection(now, now.vehicle.gap + now.vehicle.length):
-            self.aborted = ""  # the way back is blocked, and the way on is clear again
+            self.aborted, self._travelled = "", 0.0  # the way back is blocked, and the way on is clear again
+        self._travelled += now.moved
         direction = -1 if self.aborted else 1
         self.share = min(max(self.share + direction * now.moved / self._length, 0), 1)
         guide = self._guide(now, direction)[0]

@@ -27,6 +27,7 @@ from .turn import Turning
 _BLOCKED_S = 0.25  # before it is taken for an obstacle, and not for a few lost beams
 _WORTH_PASSING = 0.7  # of the wanted speed
 _OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
+_IN_LANE = 0.6  # lane widths from its middle
 _LONGEST_GAP_S = 1.0
 
 
@@ -86,15 +87,18 @@ class Pilot:
         if self._notes:
             advice = self._notes.advice(now.here.place.real, now.here.place.imag, cmath.phase(now.here.facing))
         plan = self._plan(now, advice)
-        path, limits = now.path(plan.guide), [(min(plan.speed, self._vehicle.style.speed), "")]
-        confidence, network = self._last.confidence, self._last.network
-        if plan.ahead:
-            decision = self._arbiter.decide(plan.ahead.answers, scene.time, advice)
-            network, self._chosen = decision.network and plan.ahead.network, decision.network
-            confidence = plan.ahead.answers[network].confidence if network else decision.confidence
-            limits.append((decision.speed, decision.reason if decision.stop else "the map limits the speed"))
-        else:
-            limits.append((advice.speed, "the map limits the speed"))
+        decision = self._arbiter.decide(plan.ahead.answers, scene.time, advice)
+        self._chosen, network = decision.network, decision.network and plan.ahead.network
+        confidence = plan.ahead.answers[network].confidence if network else decision.confidence
+        allowed = advice.speed if plan.by_memory else decision.speed
+        if not (network or decision.stop or self._manoeuvre):  # the map steers
+            now.lane = self._lane = Lane(now.here, self._lookahead, decision.curvature)
+            plan = plan._replace(guide=now.lane.places(now.stations), reason=decision.reason)
+        path = now.path(plan.guide)
+        limits = [
+            (min(plan.speed, self._vehicle.style.speed), ""),
+            (allowed, "the map limits the speed" if allowed else decision.reason),
+        ]
         speed, reason = min(limits + self._limits(now, path), key=lambda limit: limit[0])
         reason = "; ".join(filter(None, (reason, plan.reason)))
         self._last = Intent(path.curvature, confidence, speed, plan.state if speed else "stopping", reason, network)
@@ -117,8 +121,7 @@ class Pilot:
         else:
             self._odometer, elapsed = Odometer.at(scene.pose), 0.0
         speed = max(self._odometer.motion[0], 0.0)
-        jumped = self._lane and abs(self._lane.origin.sees(here.place)) > 4 * self._lookahead + speed * elapsed
-        if self._lane is None or jumped or self._unseen_for > 2 * self._lookahead:
+        if self._lane is None or self._has_left(self._lane, here):
             self._lane, self._manoeuvre, self._unseen_for = Lane(here, self._lookahead), None, 0.0
             self._way_back.clear()
         if not isinstance(self._manoeuvre, Turning) or not self._manoeuvre.entered:
@@ -126,12 +129,20 @@ class Pilot:
         moved = speed * elapsed
         return Situation(scene, self._vehicle, self._lookout, self._lane, speed, moved, elapsed, self._chosen)
 
+    def _has_left(self, lane: Lane, here: Spot) -> bool:
+        """As when a driver takes the vehicle elsewhere, or the poses jump."""
+        if abs(lane.origin.place - here.place) > 4 * self._lookahead or self._unseen_for > 2 * self._lookahead:
+            return True
+        return not self._manoeuvre and abs(float(lane.locate(here.place)[1])) > _IN_LANE * self._vehicle.lane_width
+
     def _plan(self, now: Situation, advice: Advice) -> Plan:
         if advice.lane_change != self._advised:
             self._advised = self._asked = advice.lane_change
         turn = advice.turn
+        if isinstance(self._manoeuvre, Turning) and not (turn or self._manoeuvre.entered):
+            self._manoeuvre = None
         if turn and not self._manoeuvre and complex(turn.x, turn.y) != self._turned_at and Turning.is_due(turn, now):
-            self._manoeuvre = Turning(turn, self._vehicle)
+            self._manoeuvre, self._unseen_for = Turning(turn, self._vehicle), 0.0
         if not (manoeuvre := self._manoeuvre):
             return self._follow(now)
         plan = manoeuvre.plan(now)
@@ -154,7 +165,7 @@ class Pilot:
 
     def _follow(self, now: Situation) -> Plan:
         lane, vehicle = now.lane, self._vehicle
-        ahead, sightings = now.survey(lane)
+        (ahead, *_), sightings = now.survey(lane)
         now.learn(sightings)
         self._unseen_for = 0.0 if sightings else self._unseen_for + now.moved
         guide, free = now.roomiest(0.0)

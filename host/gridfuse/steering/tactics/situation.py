@@ -26,11 +26,12 @@ _OWN_LANE = 0.4  # a point within so many lane widths of a lane's middle belongs
 class Plan(NamedTuple):
     guide: Places
     """The line to pursue."""
-    ahead: Sighting | None
-    """The view that has to be confident. None where the vehicle goes by memory."""
+    ahead: Sighting
+    """The view that has to be confident, unless the vehicle goes `by_memory`."""
     state: str
     reason: str = ""
     speed: float = math.inf
+    by_memory: bool = False
 
 
 @dataclass(eq=False)
@@ -67,20 +68,23 @@ class Situation:
     def look(self, spots: Sequence[Spot]) -> list[Sighting]:
         return self.lookout.look(spots, self.network)
 
-    def survey(self, lane: Lane, left: float = 0.0, start: float = 0.0) -> tuple[Sighting, list[Sighting]]:
-        """The nearest view in the lane that is `left` of this one, and the sightings that bear that lane out."""
-        sightings = self.look([lane.spot(start + probe * lane.lookahead, left) for probe in _PROBES])
-        bars = (SHARE_OF_USUAL, SURE, SURE)
-        return sightings[0], [s for s, bar in zip(sightings, bars, strict=True) if self.bears_out(s, lane, left, bar)]
+    def survey(self, lane: Lane, start: float = 0.0) -> tuple[list[Sighting], list[Sighting]]:
+        """Views along a lane, nearest first, and those that are to be learned from.
+
+        The nearest is plain ALVINN, and is believed whenever it is confident. The others stand on a guess.
+        """
+        views = self.look([lane.spot(start + probe * lane.lookahead) for probe in _PROBES])
+        further = [view for view in views[1:] if self.bears_out(view, lane, 0.0)]
+        return views, views[: views[0].trust >= SHARE_OF_USUAL] + further
 
     def learn(self, sightings: Iterable[Sighting]) -> None:
         """Not while standing, or what passes through the views would crowd out all that is known of the lane."""
         if not self.stands or not self.lane.is_known:
             self.lane.learn(sightings)
 
-    def bears_out(self, sighting: Sighting, lane: Lane, left: float, bar: float = SURE) -> bool:
+    def bears_out(self, sighting: Sighting, lane: Lane, left: float, within: float = _OWN_LANE) -> bool:
         astray = abs(float(lane.locate(sighting.place)[1]) - left)
-        return sighting.trust >= bar and astray < _OWN_LANE * self.vehicle.lane_width
+        return sighting.trust >= SURE and astray < within * self.vehicle.lane_width
 
     def path(self, guide: Places) -> Path:
         vehicle, step = self.vehicle, self.scene.grid.resolution * 0.7

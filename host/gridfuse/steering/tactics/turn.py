@@ -9,7 +9,7 @@ import numpy as np
 
 from ..advice import Turn
 from .lane import Lane
-from .lookout import SURE
+from .lookout import SURE, Sighting, best_of
 from .paths import Places, Spot
 from .situation import Plan, Situation
 from .style import Vehicle, sign_of
@@ -19,7 +19,8 @@ _SEARCH = np.arange(-4, 5) / 2  # lane widths along the road from where the map 
 _INTO_BRANCH = 0.5  # lane widths from the road's middle to the nearest view, whose retina starts further on
 _SIGHT = 2.2  # lookaheads from the junction at which the search begins
 _RADIUS = 1.35  # of the vehicle's tightest
-_CONFIRMED = 3  # frames in which the branch is sure
+_AGREED = 0.12  # lane widths
+_CONFIRMED = 3  # frames in which the branch's views agree
 _GIVEN_UP = 5  # frames in a row without it
 _CROSSING_S = 4.0
 
@@ -38,27 +39,26 @@ class Turning:
         return turn.distance < near
 
     def plan(self, now: Situation) -> Plan:
-        lane, vehicle, ahead = now.lane, now.vehicle, None
+        lane, vehicle, views = now.lane, now.vehicle, []
         if not self.entered:
-            ahead, sightings = now.survey(lane)
+            views, sightings = now.survey(lane)
             now.learn(each for each in sightings if each.trust >= SURE)
         to_junction, angle = self._junction(lane)
         if self.branch:
-            self._follow_branch(now, self.branch)
+            views += self._follow_branch(now, self.branch)
         elif to_junction < _SIGHT * lane.lookahead:
             self._search(now, to_junction)
         to_junction, angle = self._junction(lane)
         side, reach = "left" if angle > 0 else "right", math.tan(min(abs(angle), 2.6) / 2)
         to_bend, bend_speed = to_junction - self._radius * reach, vehicle.speed_in_bend(1.5 / self._radius)
-        # Near a junction the road ahead looks like none that was taught, or ends.
-        ahead = ahead if to_junction > _SIGHT * lane.lookahead else None
+        ahead = best_of(views)  # near a junction the road looks like none that was taught, or ends
         straight_on, waiting = lane.places(now.stations), vehicle.speed_to_stop_in(to_bend)
         speed = math.hypot(bend_speed, vehicle.speed_to_stop_in(to_bend - vehicle.length))
         if not self.branch or self._sure < _CONFIRMED:
             # The junction may be nearer than the map says, and the road may end there.
             short = max(self._radius * reach, vehicle.length + vehicle.lane_width) + vehicle.lane_width / 2
             waiting = vehicle.speed_to_stop_in(to_junction - short)
-            reason = f"the {side} branch {'is not found' if ahead is None else 'is ahead'}"
+            reason = f"the {side} branch {'is not found' if to_junction < _SIGHT * lane.lookahead else 'is ahead'}"
             return Plan(straight_on, ahead, "approaching", reason, min(speed, waiting))
         if not self.entered:
             if to_junction < vehicle.turning_radius * reach:
@@ -71,11 +71,11 @@ class Turning:
             self._radius = min(self._radius, to_junction / reach)
             self.entered = to_bend < vehicle.length / 2
         along, left = self.branch.locate(now.here.place)
-        lined_up = abs(cmath.phase(now.here.facing / self.branch.spot(float(along)).facing)) < 0.1
-        self.done = self.entered and lined_up and abs(float(left)) < vehicle.lane_width / 8
-        speed = math.inf if self.entered else speed  # the bend itself limits it
+        to_turn = abs(cmath.phase(now.here.facing / self.branch.spot(float(along)).facing))
+        self.done = self.entered and to_turn < 0.1 and abs(float(left)) < vehicle.lane_width / 8
+        speed = math.inf if self.entered and to_turn < abs(angle) / 3 else speed
         guide = self._guide(now, self.branch, to_junction, angle, self._radius * reach)
-        return Plan(guide, ahead, "turning", f"to the {side}", speed)
+        return Plan(guide, ahead, "turning", f"to the {side}", speed, by_memory=self.entered)
 
     def _junction(self, lane: Lane) -> tuple[float, float]:
         """How far along the lane the branch leaves it, and at what angle."""
@@ -97,18 +97,23 @@ class Turning:
             origin = Spot(best.place, self._facing).moved(-now.lane.lookahead - _INTO_BRANCH * width)
             self.branch, self._sure, self._missed = Lane(origin, now.lane.lookahead), 0, 0
 
-    def _follow_branch(self, now: Situation, branch: Lane) -> None:
+    def _follow_branch(self, now: Situation, branch: Lane) -> list[Sighting]:
         width = now.vehicle.lane_width
         start = max(_INTO_BRANCH * width, float(branch.locate(now.here.place)[0]))
-        sightings = [each for each in now.survey(branch, start=start)[1] if each.trust >= SURE]
-        branch.learn(sightings, bends=False)
-        self._sure, self._missed = self._sure + bool(sightings), 0 if sightings else self._missed + 1
-        if self._sure < _CONFIRMED and self._missed >= _GIVEN_UP:
+        views = now.survey(branch, start)[0]
+        borne_out = [view for view in views if now.bears_out(view, branch, 0.0)]
+        branch.learn(borne_out, bends=False)
+        if self.entered:
+            return views
+        # A view is confident from well off a lane's middle, so the branch counts only once its views agree with it.
+        agreed = sum(now.bears_out(view, branch, 0.0, _AGREED) for view in views) >= 2
+        self._sure, self._missed = self._sure + agreed, 0 if agreed else self._missed + 1
+        kept = sign_of(now.vehicle.style.keeps) * width
+        if self._missed >= _GIVEN_UP:
             self.branch = None
-        elif not self.entered and self._junction(now.lane)[0] > self._radius + 2 * width:
-            kept = sign_of(now.vehicle.style.keeps) * width
-            if now.bears_out(now.look([branch.spot(start, kept)])[0], branch, kept):
-                branch.shift(kept)
+        elif agreed and now.bears_out(now.look([branch.spot(start, kept)])[0], branch, kept, _AGREED):
+            branch.shift(kept)
+        return views
 
     def _guide(self, now: Situation, branch: Lane, to_junction: float, angle: float, tangent: float) -> Places:
         """The lane, an arc, and the branch."""
