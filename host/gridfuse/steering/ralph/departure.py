@@ -8,7 +8,7 @@ from typing import Literal
 Side = Literal["left", "right"]
 WARNING_S, FARTHEST_S = 1.0, 10.0
 _CALM_S, _SHORTEST_S = 1.5, 0.3
-_SWERVE, _FIRST_SPEED, _JUMP = 0.08, 0.1, 0.08  # in lane widths and seconds
+_SWERVE, _FIRST_SPEED, _JUMP, _RETURNING = 0.08, 0.1, 0.08, 0.04  # in lane widths and seconds
 
 
 class Drift:
@@ -50,5 +50,6 @@ class Drift:
             gap, towards = room - math.copysign(1, self.speed) * self.offset, self.speed
             seconds = min(gap / (abs(self.speed) + 1e-9), FARTHEST_S)
         side: Side = "left" if towards > 0 else "right"
-        self._warned = side if seconds < (_CALM_S if side == self._warned else WARNING_S) else None
+        returning = math.copysign(1, towards) * self.speed < -_RETURNING * self._lane_width
+        self._warned = side if seconds < (_CALM_S if side == self._warned else WARNING_S) and not returning else None
         return seconds, self._warned

@@ -103,7 +103,7 @@ class Ralph:
         template, shape = last.template, self.view.straighten(edges, last.shape)
         rows = self.view.unbend(edges, shape)
         # Faint stripes are a lane only while they have a lane's two edges. Paving has stripes too.
-        if kernels.clarity(rows) < (_CLEAR if template.unmeasured < _FOLLOWS_S else _VERY_CLEAR):
+        if kernels.clarity(rows) < (_CLEAR if template.like_a_lane else _VERY_CLEAR):
             return None
         left, fit = template.find(rows, _REACH)
         if fit < MATCHES:
@@ -130,8 +130,9 @@ class Ralph:
         offset, width = self._offset(lane.shape) / self.view.cell, lane.template.width
         if abs(offset) < _OVER * width:
             return None
-        if beyond := self._new_lane(edges, lane.shape.moved(math.copysign(width, offset)), lane.fit):
-            self._drift = None
+        beyond = self._new_lane(edges, lane.shape.moved(math.copysign(width, offset)), lane.fit)
+        if beyond and self._drift:
+            self._drift.offset += self._offset(beyond.shape) - self._offset(lane.shape)
         return beyond
 
     def _offset(self, lane: Shape) -> float:

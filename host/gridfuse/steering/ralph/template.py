@@ -12,7 +12,7 @@ from .road_view import LANE
 
 MATCHES = 0.6
 """The least correlation with a template that counts."""
-_SLOW_S, _RAPID_S = 2.0, 0.1
+_SLOW_S, _RAPID_S, _MEASURED_S = 2.0, 0.1, 0.5
 _SAME_LOOK, _CENTRING = 0.8, 0.25  # a correlation; a share of the template's memory
 _BETTER, _MOST_CENTRING, _WIDTH_DOUBT = 0.15, 0.25 * LANE, 0.16
 
@@ -22,7 +22,7 @@ class Template:
 
     def __init__(self, look: Values, width: float) -> None:
         self._look, self.width, self.age = look, width, 0.0
-        self.unmeasured = 0.0
+        self._unmeasured = 0.0
         """Seconds since both of the lane's edges showed in it."""
         self._ahead = look.copy()
         """Of the far half of the view, which shows a new surface before the vehicle is on it."""
@@ -38,6 +38,11 @@ class Template:
     def profile(self) -> Values:
         return np.asarray(self._look[0])
 
+    @property
+    def like_a_lane(self) -> bool:
+        """Whether it has lately shown two edges, about a lane apart."""
+        return self._unmeasured < _MEASURED_S and abs(math.log(self.width / LANE)) < 1.25 * _WIDTH_DOUBT
+
     def find(self, rows: Values, reach: int) -> tuple[float, float]:
         """How many cells to the left the lane's middle is, and the correlation. Changes over to a new look."""
         look = kernels.summary(rows)
@@ -52,7 +57,7 @@ class Template:
     def adapt(self, rows: Values, far: slice, elapsed: float) -> None:
         """The rows are centred on the lane."""
         self.age += elapsed
-        self.unmeasured += elapsed
+        self._unmeasured += elapsed
         if kernels.match(self._ahead[0], self._look[0], 2)[1] < _SAME_LOOK:
             self.age = min(self.age, _RAPID_S)
         self._look += _share(elapsed, min(self.age, _SLOW_S)) * (kernels.summary(rows) - self._look)
@@ -61,7 +66,7 @@ class Template:
         middle, width = kernels.clear_stretch(self._look[1], 0.0, LANE, _WIDTH_DOUBT)
         if width and abs(middle) < _MOST_CENTRING:
             share = _share(elapsed, min(self.age, _SLOW_S) * _CENTRING)
-            self.unmeasured = 0.0
+            self._unmeasured = 0.0
             self.width += share * (width - self.width)
             if abs(middle) > 0.3:
                 self._look, self._ahead = _shifted(self._look, share * middle), _shifted(self._ahead, share * middle)
