@@ -13,18 +13,19 @@ from edge.tests.steering_networks import rig_with
 from gridfuse.links.local import LocalLink
 from gridfuse.session import Session
 from gridfuse.steering.contours import contour_course, teach_contour
-from gridfuse.steering.driving import CAMERA, Teacher, course, drive
-from gridfuse.steering.learner import Learner
+from gridfuse.steering.driving import Teacher, course, drive
+from gridfuse.steering.learner import Teaching
 from gridfuse.steering.network import steer_all
+from gridfuse.steering.offline import train
 from gridfuse.steering.piloting import sensor_of, teach
 from gridfuse.steering.recordings import open_drive
-from gridfuse.steering.retina import MODEL_CAR_LOCK, Retina, ground_layout
+from gridfuse.steering.retina import MODEL_CAR_LOCK, Retina
+from gridfuse.steering.road_lessons import FULL_LOCK, LOOKAHEAD, road_layout, teaching_course
 from gridfuse_codegen import records
-from gridfuse_codegen.steering_network import RetinaLayout
 from tools.instructions.count import ZOE, plan_for
 from tools.instructions.harness import FLOAT_STEERING, Harness
 
-ROADS = {"lined": "camera", "unlined": "camera", "night": "reflectance"}
+ROADS = ("lined", "unlined", "night")
 SECONDS = 100
 
 
@@ -37,19 +38,18 @@ def watched(road, look):
 
 def simulated(kind):
     """A network, and retinas from another road of its kind and from a field, where it is unsure."""
-    layout = ground_layout(CAMERA, 30.0, ROADS[kind])
-    network, retina = teach(course(kind, 1, 3000), layout, 0.05), Retina(layout)
+    layout = road_layout(kind)
+    network, retina = teach(teaching_course(kind, 1), layout, FULL_LOCK, Teaching(lookahead=LOOKAHEAD)), Retina(layout)
     roads = course(kind, 2, 1600), course("field", 3, 400)
     sense = sensor_of(layout, roads[0])
     return network, np.vstack([watched(road, lambda senses: retina.look(sense(senses))) for road in roads])
 
 
 def recorded(path):
-    learner, retinas = Learner(RetinaLayout(), MODEL_CAR_LOCK), []
-    for sample in open_drive(path):
-        learner.learn(pixels := sample.image.pixels(), sample.curvature)
-        retinas.append(learner.retina.look(pixels))
-    return learner.network(), np.array(retinas)
+    frames = [(sample.image.pixels(), sample.curvature) for sample in open_drive(path)]
+    network = train(lambda: frames, None, MODEL_CAR_LOCK)
+    retina = Retina(network.retina)
+    return network, np.array([retina.look(pixels) for pixels, _ in frames])
 
 
 def errors(network, retinas, steered):
