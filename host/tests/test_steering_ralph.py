@@ -78,6 +78,11 @@ def test_the_template_holds_the_lane_when_a_line_ends():
     assert watch(pictures)[-1].offset == pytest.approx(0.59, abs=0.08)
 
 
+def test_pictures_may_share_a_time():
+    ralph = Ralph(CAMERA)
+    assert [ralph.step(painted(0.5), n // 2 / 10) for n in range(10)][-1].offset == pytest.approx(0.5, abs=0.06)
+
+
 def test_one_line_alone_is_no_lane():
     assert not any(lane.confident for lane in watch([painted(lines=(-1.8,))] * 10))
 

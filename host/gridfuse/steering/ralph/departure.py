@@ -23,11 +23,7 @@ class Drift:
 
     def jumps(self, time: float, offset: float) -> bool:
         """Whether the vehicle cannot well have got to that offset since the last one."""
-        step = time - self.time
-        return (
-            abs(offset - self.offset - min(step, _SHORTEST_S) * self.speed)
-            > (_JUMP + _SWERVE * step) * self._lane_width
-        )
+        return abs(offset - self.offset - (time - self.time) * self.speed) > _JUMP * self._lane_width
 
     def update(self, time: float, offset: float, variance: float) -> None:
         step, self.time = time - self.time, time

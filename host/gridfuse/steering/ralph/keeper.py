@@ -22,10 +22,10 @@ from .road_view import LANE, LANE_WIDTH, RoadView, Shape, check_width
 from .template import MATCHES, Template
 
 _CLEAR, _VERY_CLEAR = 0.2, 0.5
-_FOLLOWS_S, _PROVEN_S, _LONGEST_STEP_S = 0.5, 0.14, 0.2
+_FOLLOWS_S, _PROVEN_S, _SHORTEST_STEP_S, _LONGEST_STEP_S = 0.5, 0.14, 0.001, 0.2
 _REACH = round(LANE / 6)
 _AIM = -0.3  # the `along` that it steers for
-_SETTLES_S, _SUPPORTED, _OVER = 1.0, 0.5, 0.55
+_SETTLES_S, _BRIDGES_S, _SUPPORTED, _OVER = 1.0, 2.0, 0.5, 0.55
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,20 @@ class Ralph:
         self._near = NearFit(self.view)
         self._lane: _Lane | None = None
         self._candidate: _Lane | None = None
-        self._time = self._seen = self._candidate_since = -math.inf
+        self._time = self._previous_time = self._seen = self._candidate_since = -math.inf
         self._drift: Drift | None = None
 
     def step(self, pixels: Pixels, time: float) -> LanePosition:
         """`pixels` are red, green and blue, at the camera's size or a plain scale of it. `time` is in seconds."""
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
             raise GridfuseError(f"a picture is height × width × 3 bytes, not {pixels.shape} of {pixels.dtype}")
-        if not self._time < time < math.inf:
+        if not math.isfinite(time) or time < self._time:
             raise GridfuseError(f"the picture at {time} s does not come after the one at {self._time} s")
         if (size := (pixels.shape[1], pixels.shape[0])) != self.view.size:
             self.view = RoadView(self.camera, size, self.lane_width)
             self._near = NearFit(self.view)
-        elapsed, self._time = min(time - self._time, _LONGEST_STEP_S), time
+        elapsed = min(max(time - self._time, _SHORTEST_STEP_S), _LONGEST_STEP_S)
+        self._previous_time, self._time = self._time, time
         if time - self._seen > _FOLLOWS_S:
             self._lane = self._drift = None
         edges = self.view.sample(pixels)
@@ -146,12 +147,13 @@ class Ralph:
         near = self._near.fit(view.unbend(edges, lane), lane, template.profile)
         heading = -math.atan(view.slope(near.shape, view.camera))
         offset, variance = self._offset(near.shape) * math.cos(heading), near.variance * view.cell**2
-        drift = self._drift if self._drift and self._time - self._drift.time <= _SETTLES_S else None
-        if drift and template.age < _SETTLES_S and drift.jumps(self._time, offset):
+        drift = self._drift if self._drift and self._time - self._drift.time <= _BRIDGES_S else None
+        interrupted = drift is not None and drift.time < self._previous_time
+        if drift and template.age < _SETTLES_S and (interrupted or drift.jumps(self._time, offset)):
             # Where one road gives way to another, edges run askew, and the lane ahead says little of the one here.
             if near.support < _SUPPORTED:
                 return ahead
-            drift = drift if self._time - drift.time < _PROVEN_S else None
+            drift = None if interrupted else drift
         if drift:
             drift.update(self._time, offset, variance)
         self._drift = drift = drift or Drift(self._time, offset, variance, self.lane_width)

@@ -15,7 +15,7 @@ from . import kernels
 from .kernels import PROFILE, Floats, Values
 from .road_view import RoadView, Shape
 
-_MIDDLE_DOUBT, _WIDTH_DOUBT = (30, 30, 30, 2, 0.3), (2, 2, 1)
+_MIDDLE_DOUBT, _WIDTH_DOUBT = (30, 30, 30, 2, 0.3), (3, 3, 1.5)
 """How many cells each power of `along` is likely to add."""
 _LEAST_NOISE, _ALIKE_ROWS = 0.02, 10.0  # a ragged edge strays for several rows on end
 _NEAREST_ROWS = 10

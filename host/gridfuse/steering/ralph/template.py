@@ -14,7 +14,7 @@ MATCHES = 0.6
 """The least correlation with a template that counts."""
 _SLOW_S, _RAPID_S, _MEASURED_S = 2.0, 0.1, 0.5
 _SAME_LOOK, _CENTRING = 0.8, 0.25  # a correlation; a share of the template's memory
-_BETTER, _MOST_CENTRING, _WIDTH_DOUBT = 0.15, 0.25 * LANE, 0.16
+_BETTER, _ASTRAY, _MOST_CENTRING, _WIDTH_DOUBT = 0.15, 0.04 * LANE, 0.25 * LANE, 0.16
 
 
 class Template:
@@ -58,9 +58,12 @@ class Template:
         """The rows are centred on the lane."""
         self.age += elapsed
         self._unmeasured += elapsed
-        if kernels.match(self._ahead[0], self._look[0], 2)[1] < _SAME_LOOK:
+        look = kernels.summary(rows)
+        # Its memory is as long as its age, and it is young again when the road looks different.
+        astray = abs(kernels.clear_stretch(look[1], 0.0, LANE, _WIDTH_DOUBT)[0]) > _ASTRAY
+        if astray or kernels.match(self._ahead[0], self._look[0], 2)[1] < _SAME_LOOK:
             self.age = min(self.age, _RAPID_S)
-        self._look += _share(elapsed, min(self.age, _SLOW_S)) * (kernels.summary(rows) - self._look)
+        self._look += _share(elapsed, min(self.age, _SLOW_S)) * (look - self._look)
         self._ahead += _share(elapsed, _RAPID_S) * (kernels.summary(rows[far]) - self._ahead)
         # A template that learns only from its own matches would wander. The lane's two edges hold it.
         middle, width = kernels.clear_stretch(self._look[1], 0.0, LANE, _WIDTH_DOUBT)
