@@ -67,6 +67,7 @@ def _evaluate(seeds: Sequence[int], names: Sequence[str], folder: Path | None) -
             least_clearance = min(least_clearance, run.outcome.least_clearance)
             seconds = round(run.outcome.steps[-1].time, 2)
             ending: Scores = {"result": run.result, "reason": run.intents[-1].reason, "seconds": seconds}
+            ending["metres"] = round(1000 * run.outcome.km, 1)
             trials |= {f"{label}.{key}": value for key, value in {**run.trial.parameters, **ending}.items()}
             shown = sorted([*shown, (label, run)], key=lambda each: each[1].result == _right_result(name))[:_DRAWN]
             if folder:

@@ -62,7 +62,7 @@ class Lookout:
     def look(self, spots: Sequence[Spot], prefer: str | None = None) -> list[Sighting]:
         """The network named by `prefer` gives the place wherever it is sure."""
         seen = [(self._here.sees(spot.place), cmath.phase(spot.facing / self._here.facing)) for spot in spots]
-        views = [View(place.imag, yaw, place.real) for place, yaw in seen]
+        views = [View(place.imag, round(yaw, 9), place.real) for place, yaw in seen]
         answers: list[dict[str, Steering]] = [{} for _ in views]
         for retina, image in self._images.items():
             retinas = retina.look_all(image, views)

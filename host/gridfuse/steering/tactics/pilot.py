@@ -14,10 +14,11 @@ from ...ego_motion import Odometer
 from ...results import Alert, Scene
 from ..advice import NO_ADVICE, Advice
 from ..annotated_map import AnnotatedMap
-from ..arbitration import Arbiter
+from ..arbitration import SHARE_OF_USUAL, Arbiter
+from ..views import pursue
 from .lane import Lane
 from .lane_change import LaneChange
-from .lookout import Images, Lookout
+from .lookout import Images, Lookout, Sighting
 from .paths import Path, Spot
 from .situation import Plan, Situation
 from .style import Side, Style, Vehicle, sign_of
@@ -27,7 +28,8 @@ from .turn import Turning
 _BLOCKED_S = 0.25  # before it is taken for an obstacle, and not for a few lost beams
 _WORTH_PASSING = 0.7  # of the wanted speed
 _OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
-_IN_LANE = 0.6  # lane widths from its middle
+_ASKEW = math.radians(10)
+_LOST = 4  # lookaheads from the lane, as after a jump of the poses
 _LONGEST_GAP_S = 1.0
 
 
@@ -70,7 +72,7 @@ class Pilot:
         self._chosen: str | None = None
         self._way_back: list[Side] = []
         self._turned_at: complex | None = None
-        self._blocked_for = self._unseen_for = 0.0
+        self._blocked_for = self._askew_for = 0.0
 
     def change_lane(self, side: Side | None) -> None:
         """It changes as soon as that lane is recognised and clear. None withdraws a wish that is still waiting."""
@@ -94,7 +96,7 @@ class Pilot:
         if not (network or decision.stop or self._manoeuvre):  # the map steers
             now.lane = self._lane = Lane(now.here, self._lookahead, decision.curvature)
             plan = plan._replace(guide=now.lane.places(now.stations), reason=decision.reason)
-        path = now.path(plan.guide)
+        path = now.path(plan.guide, plan.look_ahead)
         limits = [
             (min(plan.speed, self._vehicle.style.speed), ""),
             (allowed, "the map limits the speed" if allowed else decision.reason),
@@ -121,19 +123,13 @@ class Pilot:
         else:
             self._odometer, elapsed = Odometer.at(scene.pose), 0.0
         speed = max(self._odometer.motion[0], 0.0)
-        if self._lane is None or self._has_left(self._lane, here):
-            self._lane, self._manoeuvre, self._unseen_for = Lane(here, self._lookahead), None, 0.0
+        if self._lane is None or abs(self._lane.origin.place - here.place) > _LOST * self._lookahead:
+            self._lane, self._manoeuvre = Lane(here, self._lookahead), None
             self._way_back.clear()
         if not isinstance(self._manoeuvre, Turning) or not self._manoeuvre.entered:
             self._lane.start_at(here.place)
         moved = speed * elapsed
         return Situation(scene, self._vehicle, self._lookout, self._lane, speed, moved, elapsed, self._chosen)
-
-    def _has_left(self, lane: Lane, here: Spot) -> bool:
-        """As when a driver takes the vehicle elsewhere, or the poses jump."""
-        if abs(lane.origin.place - here.place) > 4 * self._lookahead or self._unseen_for > 2 * self._lookahead:
-            return True
-        return not self._manoeuvre and abs(float(lane.locate(here.place)[1])) > _IN_LANE * self._vehicle.lane_width
 
     def _plan(self, now: Situation, advice: Advice) -> Plan:
         if advice.lane_change != self._advised:
@@ -142,7 +138,7 @@ class Pilot:
         if isinstance(self._manoeuvre, Turning) and not (turn or self._manoeuvre.entered):
             self._manoeuvre = None
         if turn and not self._manoeuvre and complex(turn.x, turn.y) != self._turned_at and Turning.is_due(turn, now):
-            self._manoeuvre, self._unseen_for = Turning(turn, self._vehicle), 0.0
+            self._manoeuvre = Turning(turn, self._vehicle)
         if not (manoeuvre := self._manoeuvre):
             return self._follow(now)
         plan = manoeuvre.plan(now)
@@ -151,7 +147,7 @@ class Pilot:
         return plan
 
     def _finish(self, manoeuvre: LaneChange | Turning) -> None:
-        self._manoeuvre, self._blocked_for = None, 0.0
+        self._manoeuvre, self._blocked_for, self._askew_for = None, 0.0, self._lookahead
         if isinstance(manoeuvre, Turning):
             self._lane, self._turned_at, self._way_back = manoeuvre.branch, manoeuvre.place, []
         elif manoeuvre.aborted:
@@ -164,11 +160,9 @@ class Pilot:
             self._asked, self._way_back = None, []
 
     def _follow(self, now: Situation) -> Plan:
-        lane, vehicle = now.lane, self._vehicle
-        (ahead, *_), sightings = now.survey(lane)
-        now.learn(sightings)
-        self._unseen_for = 0.0 if sightings else self._unseen_for + now.moved
-        guide, free = now.roomiest(0.0)
+        vehicle, ahead = self._vehicle, self._learn_lane(now)
+        look_ahead = self._lookahead if self._askew_for <= 0 else None
+        guide, free = now.roomiest(0.0, look_ahead)
         self._blocked_for = self._blocked_for + now.elapsed if free < vehicle.horizon and self._in_a_jam(now) else 0.0
 
         wishes: list[tuple[Side, bool, float]] = []
@@ -184,9 +178,24 @@ class Pilot:
             objections.append(change.objection(now, needs))
             if not objections[-1]:
                 self._manoeuvre = change
-                return Plan(guide, ahead, "changing", f"to the {side}")
+                return Plan(guide, ahead, "changing", f"to the {side}", look_ahead=look_ahead)
         state = "waiting" if self._asked else "passing" if self._way_back else "following"
-        return Plan(guide, ahead, state, objections[0] if objections else "")
+        return Plan(guide, ahead, state, objections[0] if objections else "", look_ahead=look_ahead)
+
+    def _learn_lane(self, now: Situation) -> Sighting:
+        """From the real view, but just after a manoeuvre, when the vehicle is still askew, from one in the lane."""
+        self._askew_for -= now.moved
+        settled = self._askew_for <= 0
+        (ahead, *_), sightings = now.survey(now.lane, nearest=now.here if settled else None)
+        seen, turned = now.lane.origin.sees(now.here.place), cmath.phase(now.here.facing / now.lane.origin.facing)
+        if settled and (abs(seen.imag) > self._vehicle.lane_width / 2 or abs(turned) > _ASKEW):
+            # A driver has taken the vehicle elsewhere, as on a recording.
+            curvature = pursue(now.here.sees(ahead.place)) if ahead.trust >= SHARE_OF_USUAL else 0.0
+            now.lane = self._lane = Lane(now.here, self._lookahead, curvature)
+            sightings = [each for each in sightings if each is ahead]
+            self._way_back.clear()
+        now.learn(sightings)
+        return ahead
 
     def _in_a_jam(self, now: Situation) -> bool:
         """Not behind something that keeps up a fair speed, nor for something that crosses and will be gone."""

@@ -19,7 +19,7 @@ from .paths import Path, Places, Spot, pursue, seen_free
 from .style import Vehicle
 from .traffic import Mover, movers_on
 
-_PROBES = (0.0, 0.6, 1.2)  # where a lane's views stand, in lookaheads along it
+_PROBES = (0.6, 1.2)  # where a lane's further views stand, in lookaheads along it
 _OWN_LANE = 0.4  # a point within so many lane widths of a lane's middle belongs to it
 
 
@@ -32,6 +32,8 @@ class Plan(NamedTuple):
     reason: str = ""
     speed: float = math.inf
     by_memory: bool = False
+    look_ahead: float | None = None
+    """None is the short one of manoeuvres."""
 
 
 @dataclass(eq=False)
@@ -58,7 +60,9 @@ class Situation:
     @cached_property
     def stations(self) -> NDArray[np.float64]:
         """Along a guide, as far as any path needs it."""
-        reach = self.vehicle.horizon + self.vehicle.look_ahead(self.speed) + self.vehicle.length
+        reach = (
+            self.vehicle.horizon + max(self.vehicle.look_ahead(self.speed), self.lane.lookahead) + self.vehicle.length
+        )
         return np.arange(0, reach, self.vehicle.length / 8)
 
     @property
@@ -68,12 +72,14 @@ class Situation:
     def look(self, spots: Sequence[Spot]) -> list[Sighting]:
         return self.lookout.look(spots, self.network)
 
-    def survey(self, lane: Lane, start: float = 0.0) -> tuple[list[Sighting], list[Sighting]]:
+    def survey(
+        self, lane: Lane, start: float = 0.0, nearest: Spot | None = None
+    ) -> tuple[list[Sighting], list[Sighting]]:
         """Views along a lane, nearest first, and those that are to be learned from.
 
         The nearest is plain ALVINN, and is believed whenever it is confident. The others stand on a guess.
         """
-        views = self.look([lane.spot(start + probe * lane.lookahead) for probe in _PROBES])
+        views = self.look([nearest or lane.spot(start), *(lane.spot(start + n * lane.lookahead) for n in _PROBES)])
         further = [view for view in views[1:] if self.bears_out(view, lane, 0.0)]
         return views, views[: views[0].trust >= SHARE_OF_USUAL] + further
 
@@ -86,20 +92,20 @@ class Situation:
         astray = abs(float(lane.locate(sighting.place)[1]) - left)
         return sighting.trust >= SURE and astray < within * self.vehicle.lane_width
 
-    def path(self, guide: Places) -> Path:
+    def path(self, guide: Places, look_ahead: float | None = None) -> Path:
         vehicle, step = self.vehicle, self.scene.grid.resolution * 0.7
-        look_ahead = vehicle.look_ahead(self.speed)
+        look_ahead = look_ahead or vehicle.look_ahead(self.speed)
         return pursue(guide, self.here, look_ahead, 1 / vehicle.turning_radius, vehicle.horizon, step)
 
     def free(self, path: Path) -> float:
         return seen_free(self.scene, path, self.vehicle.footprint, self.vehicle.margin)
 
-    def roomiest(self, lefts: NDArray[np.float64] | float) -> tuple[Places, float]:
+    def roomiest(self, lefts: NDArray[np.float64] | float, look_ahead: float | None = None) -> tuple[Places, float]:
         """A guide at these offsets from the lane, or a little to one side if that gets further; and how far it does."""
         options, nudge = [], (self.vehicle.lane_width - self.vehicle.width) / 3
         for aside in (0.0, nudge, -nudge):
             guide = self.lane.places(self.stations, lefts + aside)
-            free = self.free(self.path(guide))
+            free = self.free(self.path(guide, look_ahead))
             options.append((free - bool(aside) * self.vehicle.length / 2, guide, free))
             if free >= self.vehicle.horizon:
                 return guide, free

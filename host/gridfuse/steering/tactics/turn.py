@@ -39,7 +39,7 @@ class Turning:
         return turn.distance < near
 
     def plan(self, now: Situation) -> Plan:
-        lane, vehicle, views = now.lane, now.vehicle, []
+        lane, vehicle, views = now.lane, now.vehicle, list[Sighting]()
         if not self.entered:
             views, sightings = now.survey(lane)
             now.learn(each for each in sightings if each.trust >= SURE)
