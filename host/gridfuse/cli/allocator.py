@@ -1,6 +1,8 @@
-"""Keeps freed memory for the next frame."""
+"""Tunes the memory management of a command's process."""
 
+import atexit
 import ctypes
+import gc
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
@@ -10,3 +12,9 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for setting, mebibytes in ((_MMAP_THRESHOLD, 32), (_TRIM_THRESHOLD, 128), (_TOP_PAD, 16)):
             mallopt(setting, mebibytes << 20)
+
+
+def collect_garbage_rarely() -> None:
+    """Searching numba's many objects for cycles, while it loads and again at exit, took a sixth of a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -44,7 +44,7 @@ _PILOT_NEEDS = "LIDAR with the tracker, networks whose camera is calibrated, and
 class Methods:
     """What steers."""
 
-    networks: Sequence[Path] = ()
+    networks: Sequence[str | Path] = ()
     """Each is called by its file's name, without the ending."""
     ralph: bool = False
     lane_width: float | None = None
