@@ -19,11 +19,12 @@ from ..sim.road_kinds import UNFAMILIAR
 from ..steering.driving import CAMERA, RATE_HZ, Command, Course, Outcome, Senses, Step, Teacher, course, drive
 from ..steering.follower import SMOOTHING_S, Follower
 from ..steering.learner import Learner, Teaching
+from ..steering.offline import Lesson
 from ..steering.piloting import sensor_of
 from ..steering.road_lessons import FULL_LOCK, LOOKAHEAD, REACH, TEACHING_S, road_layout, teaching_course
 
 Scores = dict[str, float | str | None]
-Lessons = Sequence[tuple[NDArray[Any], float]]
+Lessons = Sequence[Lesson]
 
 TRAJECTORIES = "trajectories.csv"
 FILES = (TRAJECTORIES,)

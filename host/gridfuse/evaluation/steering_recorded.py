@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import INPUTS, RetinaLayout
@@ -18,27 +19,28 @@ from ..steering.retina import Retina
 
 Series = NDArray[np.floating]
 TAUGHT_SHARE, LEAST_FRAMES = 0.8, 25
+_STEADIED_FRAMES = 9
 _PENALTIES = 0.1, 1.0, 10.0, 100.0, 1000.0
 
 
 def evaluate_recorded(
     frames: Frames, count: int, layout: RetinaLayout | None, full_lock: float, teaching: Teaching | None = None
 ) -> dict[str, float | str | None]:
-    """`frames` gives `count` of them. The ridge gets the penalty that suits the held-out part best."""
+    """`frames` gives `count` of them. The ridge gets the penalty that suits the held-out part best.
+
+    The `steadied` figures are against the driver's commands averaged over nine frames, which evens out a stick's flicks.
+    """
     if count < LEAST_FRAMES:
         raise GridfuseError(f"{count} frames are too few to score; it takes {LEAST_FRAMES}")
     taught = round(count * TAUGHT_SHARE)
     network = train(lambda: islice(frames(), taught), layout, full_lock, teaching)
-    own, whole = Retina(network.retina), Retina(layout or RetinaLayout())
-    held_out, plain, driven = [], [], []
-    for at, (image, curvature) in enumerate(frames()):
-        held_out += [own.look(image)] if at >= taught else []
-        plain.append(whole.look(image))
-        driven.append(curvature)
-    curvatures, confidences = steer_all(network, np.array(held_out))
+    retina = Retina(network.retina)
+    looks, driven = zip(*((retina.look(image), curvature) for image, curvature in frames()), strict=True)
+    curvatures, confidences = steer_all(network, np.array(looks[taught:]))
     truth, answers = np.array(driven[taught:]), _smoothed(curvatures)
-    ridges = ridge_answers(np.reshape(plain, (-1, INPUTS)), np.array(driven[:taught]))
+    ridges = ridge_answers(np.reshape(looks, (-1, INPUTS)), np.array(driven[:taught]))
     ridge = max(ridges, key=lambda each: correlation(each, truth) or 0)
+    steadied = uniform_filter1d(truth, _STEADIED_FRAMES)
     return {
         "data": "real",
         "taught_frames": taught,
@@ -49,6 +51,8 @@ def evaluate_recorded(
         "ridge_correlation": correlation(ridge, truth),
         "unsmoothed_correlation": correlation(curvatures, truth),
         "smoothed_ridge_correlation": correlation(_smoothed(ridge), truth),
+        "steadied_correlation": correlation(answers, steadied),
+        "steadied_ridge_correlation": correlation(ridge, steadied),
         "rms_error_locks": round(float(np.sqrt(np.mean((answers - truth) ** 2)) / full_lock), 4),
         "confidence": round(float(confidences.mean()), 4),
         "usual_confidence": round(network.usual_confidence, 4),

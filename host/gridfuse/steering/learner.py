@@ -23,14 +23,24 @@ from gridfuse_codegen.steering_network import (
 )
 
 from .kernels import adam_step, balanced_places
-from .network import Retinas, activity, gradients
+from .network import Retinas, activity, bumps, gradients
 from .retina import Retina
 from .views import STRAIGHT, View, corrected
 
-_VIEW_POOL, _CANDIDATES, _BATCH, _SAMPLED = 256, 2, 64, 1024
-_ECHO_SHARE, _DECAY = 2.0, 5.0
+_VIEW_POOL, _CANDIDATES, _BATCH, _SAMPLED = 256, 4, 64, 1024
+_DECAY = 5.0
 _RATES = {"hidden_weights": 3e-4, "steering_weights": 3e-2, "steering_bias": 3e-2}
 _OTHER_RATE, _SETTLING_FRAMES, _AVERAGED_SHARE = 5e-3, 1000, 0.3
+_LIMITS = {
+    "hidden": (1, MAX_HIDDEN),
+    "views": (0, _VIEW_POOL),
+    "buffer": (0, 1_000_000),
+    "lookahead": (0.01, 500),
+    "shift": (0, 500),
+    "turn": (0, 3),
+    "bump": (0.02, 1),
+    "echo": (0, 100),
+}
 
 
 @dataclass(frozen=True)
@@ -46,15 +56,15 @@ class Teaching:
     """The farthest that a view is to the side, in metres. None is a tenth of the lookahead."""
     turn: float = math.radians(6)
     seed: int = 0
+    bump: float = 0.1
+    """The standard deviation of the bump that is taught, in full locks."""
+    echo: float = 2.0
+    """How much the reconstruction counts beside the steering."""
 
     def __post_init__(self) -> None:
-        for name, least, most in (("hidden", 1, MAX_HIDDEN), ("views", 0, _VIEW_POOL), ("buffer", 0, 1 << 20)):
-            if not least <= getattr(self, name) <= most:
-                raise GridfuseError(f"{name} is from {least} to {most}, not {getattr(self, name)}")
-        if self.lookahead is not None and not 0.01 <= self.lookahead <= 500:
-            raise GridfuseError(f"lookahead is from 0.01 to 500 m, not {self.lookahead}")
-        if not (0 <= (self.shift or 0) <= 500 and 0 <= self.turn <= math.pi):
-            raise GridfuseError(f"shift is from 0 to 500 m and turn from 0 to π, not {self.shift} and {self.turn}")
+        for name, (least, most) in _LIMITS.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise GridfuseError(f"{name} is from {least} to {most}, not {value}")
 
 
 class Buffer:
@@ -114,7 +124,8 @@ class Learner:
         if self.teaching.buffer:
             self.buffer.add(retinas, locks)
             retinas, locks = self.buffer.draw(_BATCH)
-        self._step(gradients(self._live, activity(self._live, retinas), locks, _ECHO_SHARE))
+        wanted = bumps(locks, self.teaching.bump)
+        self._step(gradients(self._live, activity(self._live, retinas), wanted, self.teaching.echo))
 
     def network(self) -> SteeringNetwork:
         """A copy, with the weights averaged over the latest steps."""

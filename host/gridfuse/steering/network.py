@@ -23,8 +23,6 @@ from .kernels import normalised
 
 Retinas = NDArray[np.uint8]
 """[30, 32], or a stack of them."""
-BUMP_WIDTH = 0.1
-"""The standard deviation of the bump that is taught, in full locks."""
 _LOCKS = OUTPUT_LOCKS.astype(np.float32)
 
 
@@ -72,17 +70,17 @@ def activity(network: SteeringNetwork, retinas: Retinas) -> Activity:
     return Activity(inputs, small, hidden, bump, hidden @ network.echo_weights.T + network.echo_bias)
 
 
-def bumps(locks: Weights) -> Weights:
-    """What the outputs are taught for each steering, in full locks."""
-    return _softmax((_LOCKS - locks[:, None]) ** 2 * np.float32(-0.5 / BUMP_WIDTH**2))
+def bumps(locks: Weights, width: float) -> Weights:
+    """What the outputs are taught for each steering. It and the standard deviation are in full locks."""
+    return _softmax((_LOCKS - locks[:, None]) ** 2 * np.float32(-0.5 / width**2))
 
 
-def gradients(network: SteeringNetwork, layers: Activity, locks: Weights, echo_share: float) -> Weights:
+def gradients(network: SteeringNetwork, layers: Activity, wanted: Weights, echo_share: float) -> Weights:
     """Of the mean of the bump's cross-entropy plus `echo_share` times half the echo's mean squared error.
 
     They are flat, in the order of `weight_shapes`.
     """
-    bump_error = (layers.bump - bumps(locks)) / len(locks)
+    bump_error = (layers.bump - wanted) / len(wanted)
     echo_error = (layers.echo - layers.small) * (echo_share / layers.echo.size)
     hidden_error = (bump_error @ network.steering_weights + echo_error @ network.echo_weights) * (1 - layers.hidden**2)
     pairs = (hidden_error, layers.inputs), (bump_error, layers.hidden), (echo_error, layers.hidden)
