@@ -17,7 +17,7 @@ from gridfuse.results import Grid, Scene
 from gridfuse.sim import Body, Route, Still, models
 from gridfuse.sim.roads import Road
 from gridfuse.steering.annotated_map import Note
-from gridfuse.steering.driving import Command, Course, drive
+from gridfuse.steering.driving import Command, Course, Teacher, drive
 from gridfuse.steering.tactics import Pilot, Style
 from gridfuse.steering.tactics.lane import Lane
 from gridfuse.steering.tactics.paths import Spot, pursue, seen_free
@@ -97,8 +97,8 @@ def test_the_map_asks_for_a_lane_change_and_a_stop():
     assert (run.outcome.steps[-1].x, run.outcome.steps[-1].y) == pytest.approx((54, LANE_WIDTH), abs=1)
 
 
-def intent_at_rest(course, style, rig=RIG, change=lambda scene: scene, blind=False):
-    tracker, pilot, intents = Tracker(rig), Pilot(taught_networks(), rig, style), []
+def intent_at_rest(course, style, rig=RIG, change=lambda scene: scene, blind=False, networks=None):
+    tracker, pilot, intents = Tracker(rig), Pilot(networks or taught_networks(), rig, style), []
 
     def watch(senses):
         scene = change(tracker.step(senses.frame.readings, senses.time, senses.pose))
@@ -131,3 +131,22 @@ def test_it_passes_only_where_it_may_and_can_see_behind():
 def test_a_style_that_cannot_be_driven_is_refused(wrong):
     with pytest.raises(GridfuseError, match=r"must be above 0|\"left\" or \"right\""):
         Style(**{"speed": 5} | wrong)
+
+
+def test_on_a_recording_it_keeps_up_with_a_driver_who_ignores_it():
+    course = replace(straight(), road=Road("lined", 4, 300))
+    tracker, pilot, pairs = Tracker(RIG), Pilot(taught_networks(), RIG, Style(8)), []
+
+    def watch(senses, curvature):
+        if round(senses.time * 20) % 2 == 0:
+            scene = tracker.step(senses.frame.readings, senses.time, senses.pose)
+            pairs.append((pilot.step(scene, senses.picture), curvature))
+        teacher.driver.offset = LANE_WIDTH * min(max(senses.time - 1, 0) / 2, 1)
+
+    drive(course, teacher := Teacher(course, watch, lookahead=10), seconds=7, keep_lane=False)
+    assert all(intent.speed and intent.curvature == pytest.approx(taught, abs=0.005) for intent, taught in pairs[-15:])
+
+
+def test_it_stays_out_of_a_kind_of_lane_that_it_was_not_taught():
+    course, networks = straight([Body(models.car(), Still(14, 0))]), {"own": taught_networks()["right lane"]}
+    assert "no lane is recognised on the left" in intent_at_rest(course, Style(5), networks=networks).reason

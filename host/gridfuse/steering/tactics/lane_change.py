@@ -18,7 +18,7 @@ _CROSSING_S = 2.0  # that the steered point takes from lane to lane
 _SETTLING_S, _PASSING_S = 3.0, 10.0  # after that, in which nothing may come near
 _CLEAR_BEHIND_S = 1.5
 _DOUBT_S = 0.4  # of an unconfident destination, before the change is given up
-_PATIENCE = 3  # lengths of a change: on a recording, the driver does not do as the pilot says
+_PATIENCE = 4  # lengths of a change: on a recording, the driver does not do as the pilot says
 _ARRIVED = 0.1  # lane widths from the middle
 
 
@@ -54,8 +54,7 @@ class LaneChange:
         self._learn(now, views, lefts)
         if not self.aborted and across < 0.5:  # past the line, going back is the greater risk
             lost = f"the {self.side} lane is no longer recognised" if self._doubted > _DOUBT_S else ""
-            ignored = "the vehicle does not follow" if self._travelled > _PATIENCE * self._length else ""
-            self.aborted = lost or ignored or self._traffic(now)
+            self.aborted = lost or self._traffic(now)
         elif self.aborted and now.stands and not self.objection(now, now.vehicle.gap + now.vehicle.length):
             self.aborted, self._travelled = "", 0.0  # the way back is blocked, and the way on is clear again
         self._travelled += now.moved
@@ -63,6 +62,8 @@ class LaneChange:
         self.share = min(max(self.share + direction * now.moved / self._length, 0), 1)
         guide = self._guide(now, direction)[0]
         self.done = self.share == 0 and across < _ARRIVED if self.aborted else self.share == 1 and across > 1 - _ARRIVED
+        if self._travelled > _PATIENCE * self._length:
+            self.aborted, self.done = "the vehicle does not follow", True
         speed = self._length / _CROSSING_S  # any faster, and the steering falls behind
         if self.aborted:
             return Plan(guide, best_of(views), "aborting", self.aborted, speed)
@@ -78,10 +79,8 @@ class LaneChange:
         if all(borne_out[:2]):
             apart = float(np.diff(lane.locate([view.place for view in views[:2]])[1])[0])
             self.offset += 0.2 * min(views[0].weight, views[1].weight) * (apart - self.offset)
-        in_source = (
-            view._replace(place=lane.across(view.place, -left)) for view, left in zip(views, lefts, strict=True)
-        )
-        now.learn(itertools.compress(in_source, borne_out))
+        found = itertools.compress(zip(views, lefts, strict=True), borne_out)
+        now.learn(view._replace(place=lane.across(view.place, -left)) for view, left in found)
 
     def _traffic(self, now: Situation) -> str:
         seconds = (1 - self.share) * _CROSSING_S + (_PASSING_S if self.passing else _SETTLING_S)
@@ -94,7 +93,6 @@ class LaneChange:
 
     def _guide(self, now: Situation, direction: int) -> tuple[Places, float]:
         """`share` holds at the point that is steered for now."""
-        later = np.maximum(now.stations - now.vehicle.look_ahead(now.speed), 0) / (
-            self._length or self._length_now(now)
-        )
+        length = self._length or self._length_now(now)
+        later = np.maximum(now.stations - now.vehicle.look_ahead(now.speed), 0) / length
         return now.roomiest(self.offset * np.clip(self.share + direction * later, 0, 1))

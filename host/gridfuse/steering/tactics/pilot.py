@@ -107,7 +107,7 @@ class Pilot:
         return self._last
 
     def _without_scene(self, scene: Scene) -> Intent:
-        """Brake along the lane as it is remembered, or in a manoeuvre with the wheel held."""
+        """Brake parallel to the lane as it is remembered, or in a turn with the wheel held."""
         curvature = self._last.curvature
         if self._lane and not isinstance(self._manoeuvre, Turning):
             now = Situation(scene, self._vehicle, self._lookout, self._lane, self._odometer.motion[0], 0, 0, None)

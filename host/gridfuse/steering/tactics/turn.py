@@ -99,7 +99,7 @@ class Turning:
 
     def _follow_branch(self, now: Situation, branch: Lane) -> list[Sighting]:
         width = now.vehicle.lane_width
-        start = max(_INTO_BRANCH * width, float(branch.locate(now.here.place)[0]))
+        start = max(_INTO_BRANCH * width, float(branch.locate(now.here.place)[0]) if self.entered else 0.0)
         views = now.survey(branch, start)[0]
         borne_out = [view for view in views if now.bears_out(view, branch, 0.0)]
         branch.learn(borne_out, bends=False)
@@ -107,7 +107,9 @@ class Turning:
             return views
         # A view is confident from well off a lane's middle, so the branch counts only once its views agree with it.
         agreed = sum(now.bears_out(view, branch, 0.0, _AGREED) for view in views) >= 2
-        self._sure, self._missed = self._sure + agreed, 0 if agreed else self._missed + 1
+        # From then on only a sure view counts against it: near a sharp turn, the views leave the picture.
+        against = self._sure < _CONFIRMED or (views[0].trust >= SURE and not borne_out)
+        self._sure, self._missed = self._sure + agreed, 0 if agreed else self._missed + against
         kept = sign_of(now.vehicle.style.keeps) * width
         if self._missed >= _GIVEN_UP:
             self.branch = None
