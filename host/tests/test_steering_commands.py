@@ -12,11 +12,14 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from gridfuse.lanes import Lane, LaneMap
+from gridfuse.lanes.prediction.placement import Lanes
 from gridfuse.readings import Frame
 from gridfuse.steering import job
 from gridfuse.steering.crew import Methods
 from gridfuse.steering.feeds import Inputs, open_feeds
 from gridfuse.steering.laser_image import laser_camera, laser_image
+from gridfuse.steering.placed_notes import PlacedNotes
 from gridfuse.steering.train_job import train
 from gridfuse_codegen.steering_network import load_network
 from host.tests.recordings import pose, rig_of
@@ -63,11 +66,12 @@ def test_train_run_and_show(cli, lap):
     assert "\n    lap: pictures with a CSV, 240 frames" in Path("net/mine.md").read_text()
     assert "add --overwrite" in cli("steer", "train", lap, "--out", "net/mine.json", status=1)
 
-    cli("steer", "run", lap / "lap.csv", "--network", "net/mine.json", "--full-lock", 1.5, "--out", "run")
+    cli("steer", "run", lap / "lap.csv", "--network", "net/mine.json", "--out", "run")
     found = lines("run")
     assert [line["driver"] for line in found] == pytest.approx([-1.5 * stick_at(n) for n in range(FRAMES)])
     steering = [line for line in found if not line["stop"]]
     assert np.corrcoef([[line[key] for line in steering] for key in ("curvature", "driver")])[0, 1] > 0.9
+    assert [line["stick"] for line in found] == pytest.approx([-line["curvature"] / 1.5 for line in found])
     assert len(steering) > 0.8 * FRAMES
     assert json.loads(Path("run/summary.json").read_text())["stops"] == FRAMES - len(steering)
     assert PIL.Image.open("run/steering.png").width > 1000
@@ -154,6 +158,14 @@ def test_a_grid_network_runs_under_the_tactical_pilot(cli, tmp_path):
     assert all(line["speed"] <= 0.7 and line["state"] for line in lines("pilot"))
     assert np.median([line["curvature"] for line in lines("plain")[:24]]) == pytest.approx(0.5, abs=0.2)
     assert "several layers" in cli("steer", "train", bag, "--retina", "range", "--out", "range.json", status=1)
+
+
+def test_notes_follow_the_placement_of_their_map(tmp_path):
+    lane = Lane("a", np.array([[0.0, 0], [0, 200]]), np.array([[-2.0, 0], [-2, 200]]), np.array([[2.0, 0], [2, 200]]))
+    (tmp_path / "notes.toml").write_text("[[note]]\nat = [0, 30]\nradius = 20\nturn_deg = 180\n")
+    notes = PlacedNotes(tmp_path / "notes.toml", Lanes(LaneMap([lane]), start=(0, 20, math.pi / 2)))
+    notes.start(pose(5, 7), None, "auto", [])
+    assert notes.advice(5, 7, 0).turn == pytest.approx((15, 7, math.pi / 2, 10))
 
 
 def test_laser_image_has_a_wall_on_the_left_and_level_ground_on_the_right():

@@ -8,6 +8,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.steering_network import SteeringNetwork
 
 from ..evaluation.steering_recorded import correlation
 from ..interrupts import StopRequest
@@ -24,7 +26,7 @@ from ..sinks import summary_json
 from ..sinks.films import Film, Gif, Mp4
 from ..sinks.output_folder import OutputFolder
 from .crew import Crew, Methods, sources_of
-from .feeds import Feed, Inputs, Moment, open_feeds
+from .feeds import Feed, Inputs, open_feeds
 from .overlay import Sheet
 
 if TYPE_CHECKING:
@@ -54,7 +56,11 @@ def run(
     """
     if film and film not in _FILMS:
         raise GridfuseError(f"a film is gif or mp4, not {film!r}")
-    name, inputs, networks = str(name), inputs or Inputs(), methods.load()
+    name, inputs = str(name), inputs or Inputs()
+    if inputs.rig and inputs.rig.steering and not (methods.networks or methods.ralph):
+        methods = replace(methods, networks=[inputs.rig.steering.network])
+    networks = methods.load()
+    inputs = _as_taught(inputs, list(networks.values()))
     files = [LINES, SHEET, *([f"steering.{film}"] if film else []), summary_json.FILE]
     folder, notes = OutputFolder(Path(out), files, overwrite), _notes(methods, [*networks, *["ralph"] * methods.ralph])
     feeds = open_feeds(name, inputs, sources_of(networks, methods), False, bool(notes) or methods.tactical(networks))
@@ -77,21 +83,22 @@ def run(
                     if notes and not log.frames and moment.pose is not None:
                         notes.start(moment.pose, None if feed.simulated else Path(name), inputs.poses, feed.notes)
                     decision, details = crew.step(moment)
-                    record = {"frame": log.frames, "t": moment.time, **decision.record(), "driver": moment.curvature}
-                    lines.write((line := json.dumps(record | details)) + "\n")
+                    number, stick = log.frames, _stick(decision.curvature, inputs.controls.full_lock)
+                    record = {"frame": number, "t": moment.time, **decision.record(), "stick": stick}
+                    log.add(record := record | {"driver": moment.curvature} | details)
+                    lines.write((line := json.dumps(record)) + "\n")
                     if on_line:
                         on_line(line)
                     feed.obey(decision)
-                    if sheet.wants(log.frames):
+                    if sheet.wants(number):
                         sheet.add(crew.picture(moment, decision))
                     if reel and reel.wants(crew.seconds):
                         reel.film.add(crew.picture(moment, decision), reel.played)
-                    log.add(moment, record | details)
                     if progress:
                         progress(log.frames, expected)
                     if stop.signal:
                         break
-            except GridfuseError as error:
+            except (GridfuseError, BrokenPipeError) as error:
                 failure = error
             about = _about(feed) | {"tactics": crew.tactical, "link": crew.link_health()}
         if not log.frames:
@@ -105,8 +112,21 @@ def run(
     return summary
 
 
+def _as_taught(inputs: Inputs, networks: list[SteeringNetwork]) -> Inputs:
+    """What is not stated about the vehicle is taken from the first network."""
+    if not networks:
+        return inputs
+    controls = replace(inputs.controls, full_lock=inputs.controls.full_lock or max(networks[0].full_lock, 1e-3))
+    cameras = (network.retina.camera for network in networks if network.retina.source == "camera")
+    return replace(inputs, controls=controls, live_camera=inputs.live_camera or next(cameras, None))
+
+
 def _about(feed: Feed) -> dict[str, object]:
     return {"input": feed.name, "format": feed.format, "simulated": feed.simulated}
+
+
+def _stick(curvature: float, full_lock: float | None) -> float | None:
+    return min(max(0.0 - curvature / full_lock, -1.0), 1.0) if full_lock else None
 
 
 def _notes(methods: Methods, names: list[str]) -> PlacedNotes | None:
@@ -134,8 +154,8 @@ class _Log:
     def __init__(self) -> None:
         self.frames, self._rows, self._steered_by, self._warnings = 0, array("d"), Counter[str](), 0
 
-    def add(self, moment: Moment, record: dict[str, Any]) -> None:
-        driver = math.nan if moment.curvature is None else moment.curvature
+    def add(self, record: dict[str, Any]) -> None:
+        driver = math.nan if record["driver"] is None else record["driver"]
         self._rows.extend(
             (record["curvature"] if record["network"] else math.nan, driver, record["confidence"], record["stop"])
         )

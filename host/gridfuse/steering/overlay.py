@@ -48,7 +48,7 @@ def frame_picture(
     figures = f"{seconds:.2f} s   steer {decision.curvature:+.4f} /m   confidence {decision.confidence:.2f}"
     verdict = f"STOP: {decision.reason}" if decision.stop else f"{decision.network}: {remark or decision.reason}"
     draw.text((6, size[1] + 3), figures, "white", font)
-    draw.text((6, size[1] + 21), verdict[:70], _STOP if decision.stop else _ANSWER, font)
+    draw.text((6, size[1] + 21), verdict.partition(";")[0][:70], _STOP if decision.stop else _ANSWER, font)
     return picture
 
 
@@ -86,7 +86,7 @@ class Sheet:
     def picture(self, title: str, course: NDArray[np.float64]) -> Image.Image:
         """`course` has a row for each frame: the curvature, the driver's, the confidence, and 1 for a stop."""
         chosen = np.linspace(0, len(self._tiles) - 1, min(len(self._tiles), _TILES)).round().astype(int)
-        height, width = self._tiles[0].height + 4, _ACROSS * (WIDTH + 4) + 4
+        height, width = max((tile.height for tile in self._tiles), default=0) + 4, _ACROSS * (WIDTH + 4) + 4
         top = 30 + -(-len(chosen) // _ACROSS) * height
         sheet = Image.new("RGB", (width, top + 2 * _PLOT + 44), colours.PANEL)
         for place, number in enumerate(chosen):

@@ -29,7 +29,7 @@ def open_feeds(name: str, inputs: Inputs, sources: Collection[str], teaching: bo
 
         return [simulated_feed(name[len(SIMULATOR) :].lower(), inputs, sources)]
     if not is_path(name) and not is_live(path):
-        return [live_feed(name, camera)]
+        return [live_feed(name, camera or inputs.live_camera)]
     if not is_live(path) and not path.exists():
         raise GridfuseError(f"{name}: No such file or directory")
     if path.suffix.lower() in VIDEOS and path.is_file():

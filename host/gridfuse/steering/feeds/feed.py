@@ -69,6 +69,8 @@ class Inputs:
     seed: int = 0
     seconds: float | None = None
     """Of simulated driving."""
+    live_camera: Camera | None = None
+    """What a live camera is, where there is no rig."""
 
     def camera_of(self, rig: Rig | None) -> Camera | None:
         """The one that is asked for by name or topic, or else the one that looks most nearly ahead."""
