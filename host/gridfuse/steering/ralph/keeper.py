@@ -91,7 +91,7 @@ class Ralph:
         elapsed = min(max(time - self._time, _SHORTEST_STEP_S), _LONGEST_STEP_S)
         self._previous_time, self._time = self._time, time
         if time - self._seen > _FOLLOWS_S:
-            self._lane = self._drift = None
+            self._lane = None
         edges = self.view.sample(pixels)
         found = (self._lane and self._follow(self._lane, edges, elapsed)) or self._search(edges, elapsed)
         if found is None:

@@ -41,7 +41,7 @@ class Template:
     @property
     def like_a_lane(self) -> bool:
         """Whether it has lately shown two edges, about a lane apart."""
-        return self._unmeasured < _MEASURED_S and abs(math.log(self.width / LANE)) < 1.25 * _WIDTH_DOUBT
+        return self._unmeasured < _MEASURED_S and abs(math.log(self.width / LANE)) < 1.5 * _WIDTH_DOUBT
 
     def find(self, rows: Values, reach: int) -> tuple[float, float]:
         """How many cells to the left the lane's middle is, and the correlation. Changes over to a new look."""
