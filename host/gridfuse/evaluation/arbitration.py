@@ -16,10 +16,10 @@ from ..sim.paint import NIGHT
 from ..sim.road_kinds import UNFAMILIAR
 from ..sim.roads import Road
 from ..steering.annotated_map import AnnotatedMap, Note
-from ..steering.driving import CAMERA, Course, Outcome, course, drive
+from ..steering.driving import Course, Outcome, course, drive
 from ..steering.learner import Teaching
 from ..steering.piloting import Arbitrated, teach
-from ..steering.retina import ground_layout
+from ..steering.road_lessons import FULL_LOCK, LOOKAHEAD, TEACHING_S, road_layout, teaching_course
 
 Networks = Mapping[str, SteeringNetwork]
 Scores = dict[str, float | str | None]
@@ -27,22 +27,19 @@ Scores = dict[str, float | str | None]
 KNOWN = ("lined", "unlined", "paved")
 SLOW = 8.0
 """The speed that the map notes for the second stretch, in m/s."""
-_TAUGHT_SEED = 1 << 40  # far from any seed that is driven
 _SETTLING = 30.0  # metres either side of a change, where both kinds are in view
 
 
 def teach_networks(seed: int, seconds: float) -> dict[str, SteeringNetwork]:
     """One for the camera on each known kind, and one for the laser at night."""
-    networks = {}
-    for number, kind in enumerate((*KNOWN, "night")):
-        layout = ground_layout(CAMERA, 25.0, "reflectance" if kind == "night" else "camera")
-        layout = layout.model_copy(update={"colour": (0, -0.8, 1)}) if kind == "lined" else layout
-        lesson = course(kind, _TAUGHT_SEED + 4 * seed + number, 15 * seconds + 1)
-        networks[kind] = teach(lesson, layout, 0.05, Teaching(lookahead=12.0, seed=seed), seconds)
-    return networks
+    teaching = Teaching(lookahead=LOOKAHEAD, seed=seed)
+    return {
+        kind: teach(teaching_course(kind, seed, seconds), road_layout(kind), FULL_LOCK, teaching, seconds)
+        for kind in (*KNOWN, "night")
+    }
 
 
-def evaluate_arbitration(seed: int = 0, trials: int = 20, seconds: float = 180.0) -> Scores:
+def evaluate_arbitration(seed: int = 0, trials: int = 20, seconds: float = TEACHING_S) -> Scores:
     """Each scenario is driven on `trials` unseen roads, after `seconds` of teaching for each network."""
     networks, seeds = teach_networks(seed, seconds), range(seed * trials, (seed + 1) * trials)
     scores: Scores = {"data": "simulated", "trials": trials, "teaching_s": seconds}

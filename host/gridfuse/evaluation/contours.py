@@ -11,8 +11,8 @@ from ..sim.roadside import CONTOURS
 from ..steering.contours import Sensing, contour_course, teach_contour
 from ..steering.driving import drive
 from ..steering.piloting import Arbitrated
+from ..steering.road_lessons import TAUGHT_SEED
 
-_TAUGHT_SEED = 1 << 40  # far from any seed that is driven
 _IN_VIEW, _RUN_ON = 20.0, 100.0
 
 
@@ -30,7 +30,7 @@ def evaluate_contours(seed: int = 0, km: float = 2.0, seconds: float = 90.0) -> 
 
 def follow(contour: str, sensing: Sensing, seed: int, km: float, seconds: float) -> dict[str, float]:
     """Errors are from the wanted distance, in metres, while the contour still fills the view."""
-    network, end = teach_contour(contour, sensing, _TAUGHT_SEED + seed, seconds), 1000 * km
+    network, end = teach_contour(contour, sensing, TAUGHT_SEED + seed, seconds), 1000 * km
     course = contour_course(contour, seed, end + _RUN_ON, end)
     outcome = drive(course, Arbitrated({contour: network}, course))
     stations = outcome.column("station")

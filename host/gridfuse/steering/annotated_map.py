@@ -34,7 +34,7 @@ class Note(Settings):
 
     lane: str | None = Field(default=None, coerce_numbers_to_str=True, examples=['lane = "45"'])
     at: tuple[_Coordinate, _Coordinate] | None = Field(default=None, examples=["at = [120.0, -8.0] (metres)"])
-    radius: float = Field(default=50.0, gt=0, le=1e6, examples=["radius = 50.0 (metres)"])
+    radius: float = Field(default=20.0, gt=0, le=1e6, examples=["radius = 20.0 (metres)"])
     heading_deg: float | None = Field(default=None, ge=-360, le=360, examples=["heading_deg = 90.0"])
     """Of a place: it holds only for a vehicle that heads within 60° of this."""
     network: str | None = Field(default=None, min_length=1, examples=['network = "dirt"'])
@@ -106,13 +106,13 @@ class AnnotatedMap:
             speeds.append(_approach(lane.speed_limit or math.inf, to_start))
         reached = [found[number] for number in sorted(found)]
         holding = [each.note for each in reversed(reached) if each.to_start == 0]
-        pending = [each for each in reached if (each.note.lane or each.to_start == 0) and each.to_point > -_OVERSHOT]
+        pending = [each for each in reached if each.to_point > -_OVERSHOT]
         stop_in = min((max(each.to_point, 0.0) for each in pending if each.note.stop), default=math.inf)
         speeds += [_approach(each.note.speed, each.to_start) for each in reached if each.note.speed]
         turns = [
             Turn(point.real, point.imag, math.radians(note.turn_deg), distance)
-            for note, _, distance, point in pending
-            if note.turn_deg is not None
+            for note, to_start, distance, point in pending
+            if note.turn_deg is not None and (note.lane or to_start == 0)
         ]
         return Advice(
             next((note.network for note in holding if note.network), None),
@@ -139,7 +139,11 @@ class AnnotatedMap:
         fits = [(*_fit(lane, x, y, yaw), lane) for lane in self.lane_map.near(x, y, _OFF_LANE).lanes.values()]
         misfit, along, lane = min(fits, key=lambda fit: fit[0], default=(math.inf, 0.0, None))
         covered, passed = -along, set()
-        while lane and misfit < math.inf and covered < HORIZON and lane.id not in passed:
+        if lane is None or misfit == math.inf:
+            return
+        if len(lane.predecessors) == 1 and (before := self.lane_map.lanes.get(lane.predecessors[0])):
+            yield before, math.inf, covered  # for a stop or a turn that has only just been passed
+        while lane and covered < HORIZON and lane.id not in passed:
             length = float(stations(lane.centre)[-1])
             yield lane, max(covered, 0.0), covered + length
             passed.add(lane.id)

@@ -37,6 +37,11 @@ class Decision(NamedTuple):
         return self._asdict() | {"speed": self.speed if self.speed < math.inf else None, "stop": self.stop}
 
 
+def trust_in(answer: Steering, usual: float) -> float:
+    """The confidence as a share of the usual one. A network that was poor in training gains nothing by that."""
+    return answer.confidence / max(usual, 0.5)
+
+
 class Arbiter:
     """`usual` is each network's `usual_confidence`, by name. Plain names have 1."""
 
@@ -56,8 +61,7 @@ class Arbiter:
         answers = {name: answer for name, answer in answers.items() if math.isfinite(sum(answer))}
         elapsed, self._time = time - self._time, time
         elapsed = elapsed if 0 < elapsed < _LONGEST_GAP_S else math.inf
-        # A network that was no good in training earns no trust by being as bad as usual.
-        shares = {name: answer.confidence / max(self._usual[name], 0.5) for name, answer in answers.items()}
+        shares = {name: trust_in(answer, self._usual[name]) for name, answer in answers.items()}
         self._trust = {
             name: _eased(self._trust.get(name, share), share, elapsed / _TRUST_S) for name, share in shares.items()
         }

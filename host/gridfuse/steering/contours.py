@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal
 
 from gridfuse_codegen.rig import Rig
@@ -18,7 +19,8 @@ from .retina import grid_layout, ground_layout
 Sensing = Literal["grid", "range"]
 DISTANCE = 2.5
 """From the vehicle's middle to the contour, in metres."""
-FULL_LOCK, LOOKAHEAD = 0.1, 9.0
+FULL_LOCK, LOOKAHEAD = 0.1, 7.0
+_OPENING, _OPENING_EVERY = 6.0, 30.0
 _SPEED, _TIGHTEST, _BEYOND = 8.0, 40.0, 40.0
 
 
@@ -38,5 +40,9 @@ def contour_layout(sensing: Sensing) -> RetinaLayout:
 
 
 def teach_contour(contour: str, sensing: Sensing, seed: int, seconds: float = 90.0) -> SteeringNetwork:
-    course, teaching = contour_course(contour, seed, seconds * _SPEED + 1), Teaching(lookahead=LOOKAHEAD, seed=seed)
-    return teach(course, contour_layout(sensing), FULL_LOCK, teaching, seconds)
+    """Its lesson has openings to drive past. Without them, a network swerves round the end of its contour."""
+    course = contour_course(contour, seed, seconds * _SPEED + 1)
+    stations = (course.road.locate(*body.trajectory.at(0)[:2]).station for body in course.bodies)
+    kept = [body for body, at in zip(course.bodies, stations, strict=True) if at % _OPENING_EVERY > _OPENING]
+    teaching = Teaching(lookahead=LOOKAHEAD, seed=seed)
+    return teach(replace(course, bodies=kept), contour_layout(sensing), FULL_LOCK, teaching, seconds)

@@ -15,8 +15,8 @@ from .advice import NO_ADVICE
 from .annotated_map import AnnotatedMap
 from .arbitration import Arbiter, Decision
 from .driving import Command, Course, Senses, Teacher, drive
+from .follower import Follower
 from .learner import Learner, Teaching
-from .network import steer
 from .retina import Retina
 
 _SENSES = {"camera": "picture", "reflectance": "reflectance", "range": "ranges"}
@@ -49,18 +49,12 @@ class Arbitrated:
         if notes:
             notes.check_networks(networks)
         self._arbiter = Arbiter({name: network.usual_confidence for name, network in networks.items()})
-        self._networks = {
-            name: (network, Retina(network.retina), sensor_of(network.retina, course))
-            for name, network in networks.items()
-        }
+        self._networks = {name: (Follower(each), sensor_of(each.retina, course)) for name, each in networks.items()}
         self._notes, self._speed = notes, course.speed
         self.decisions: list[Decision] = []
 
     def __call__(self, senses: Senses) -> Command:
-        answers = {
-            name: steer(network, retina.look(sense(senses)))
-            for name, (network, retina, sense) in self._networks.items()
-        }
+        answers = {name: each.steer(sense(senses), senses.time) for name, (each, sense) in self._networks.items()}
         advice = self._notes.advice(senses.x, senses.y, senses.yaw) if self._notes else NO_ADVICE
         self.decisions.append(decision := self._arbiter.decide(answers, senses.time, advice))
         return Command(decision.curvature, min(self._speed, decision.speed))

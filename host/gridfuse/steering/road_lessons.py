@@ -8,7 +8,7 @@ from .driving import CAMERA, Course, course
 from .retina import ground_layout
 
 FULL_LOCK, LOOKAHEAD, REACH, TEACHING_S = 0.04, 12.0, 30.0, 180.0
-_TAUGHT_SEED = 1 << 40  # far from any seed that is driven
+TAUGHT_SEED = 1 << 40  # far from any seed that is driven
 
 
 def road_layout(kind: str, source: Source | None = None) -> RetinaLayout:
@@ -17,4 +17,4 @@ def road_layout(kind: str, source: Source | None = None) -> RetinaLayout:
 
 
 def teaching_course(kind: str, seed: int, seconds: float = TEACHING_S) -> Course:
-    return course(kind, _TAUGHT_SEED + seed, Course.speed * seconds + 1)
+    return course(kind, TAUGHT_SEED + seed, Course.speed * seconds + 1)
