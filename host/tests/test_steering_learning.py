@@ -17,6 +17,8 @@ from gridfuse.evaluation.steering_recorded import evaluate_recorded, ridge_answe
 from gridfuse.steering import offline
 from gridfuse.steering.follower import SMOOTHING_S, Smoother
 from gridfuse.steering.learner import Buffer, Learner, Teaching
+from gridfuse.steering.recordings import open_drive
+from gridfuse.steering.retina import MODEL_CAR_LOCK
 from gridfuse_codegen.steering_network import RetinaLayout, SteeringNetwork
 
 
@@ -79,6 +81,13 @@ def test_held_out_commands_reach_only_the_score(monkeypatch: pytest.MonkeyPatch)
     honest: dict[str, Any] = evaluate_recorded(lambda: frames, 400, None, 1.0)
     assert honest["correlation"] > 0.95
     assert evaluate_recorded(lambda: turned, 400, None, 1.0)["correlation"] == -honest["correlation"]
+
+
+def test_a_real_model_car_is_followed_better_than_by_the_ridge(lidar_data: Path) -> None:
+    drive = open_drive(lidar_data.with_name("vision") / "donkeycar-steering/office.csv")
+    frames: list[Any] = [(sample.image.pixels(), sample.curvature) for sample in drive]
+    scores: dict[str, Any] = evaluate_recorded(lambda: frames, len(frames), None, MODEL_CAR_LOCK)
+    assert scores["correlation"] > max(scores["ridge_correlation"] + 0.1, 0.6)
 
 
 def test_the_ridge_is_least_squares_with_a_penalty() -> None:

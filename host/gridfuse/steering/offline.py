@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -17,7 +18,7 @@ Lesson = tuple[NDArray[Any], float]
 Frames = Callable[[], Iterable[Lesson]]
 """Gives each image and the driver's curvature in the order of driving, anew at each call."""
 UNCALIBRATED = RetinaLayout()
-_ENOUGH_FRAMES, _MOST_PASSES, _MIRRORED_EVERY = 6000, 4, 12
+_ENOUGH_FRAMES, _MOST_PASSES, _MIRRORED_EVERY, _AVERAGED = 6000, 4, 12, 3
 
 
 def train(
@@ -42,14 +43,13 @@ def _for_a_stick(teaching: Teaching, full_lock: float) -> Teaching:
 
 
 def _steadied(lessons: Iterable[Lesson]) -> Iterator[Lesson]:
-    """Each command is averaged with its two neighbours."""
+    """Each command is averaged with the next two, which also makes up for some of a follower's lag."""
     rest = iter(lessons)
-    for image, now in islice(rest, 1):
-        before = now
-        for next_image, after in rest:
-            yield image, (before + now + after) / 3
-            image, before, now = next_image, now, after
-        yield image, now
+    window = deque(islice(rest, _AVERAGED))
+    while window:
+        yield window[0][0], sum(curvature for _, curvature in window) / len(window)
+        window.popleft()
+        window.extend(islice(rest, 1))
 
 
 def _some_mirrored(lessons: Iterable[Lesson], lap: int) -> Iterator[Lesson]:
