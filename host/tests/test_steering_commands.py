@@ -104,6 +104,8 @@ def test_a_broken_or_unfamiliar_picture_asks_to_stop(cli, lap):
     assert all(line["stop"] for line in found[15:]) and found[0]["curvature"] < 0
     assert "5.png: not a picture" in printed and json.dumps(found[0]) in printed
     assert PIL.Image.open("run/steering.gif").n_frames == 15
+    cli("steer", "run", "pictures", "--network", lap / "line.json", "--out", "bold", "--least-trust", 0.01)
+    assert sum(line["stop"] for line in lines("bold")) < sum(line["stop"] for line in found)
 
 
 def test_an_edge_steers_as_the_host_does(cli, lap):

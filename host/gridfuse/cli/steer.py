@@ -92,6 +92,10 @@ def run(
     network: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="From `steer train`. Repeat it, and the best one steers.")
     ] = None,
+    least_trust: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1, metavar="SHARE", help="Stop below this share of a network's usual confidence."),
+    ] = None,
     ralph: Annotated[bool, typer.Option("--ralph", help="Keep the lane by RALPH, which needs no training.")] = False,
     lane_width: Annotated[
         float | None, typer.Option(min=0.01, metavar="M", help="RALPH's scale; roughly will do (default 3.6).")
@@ -138,7 +142,7 @@ def run(
     from ..steering.crew import Methods
 
     placed = lanes_of(lanes, lanes_start, lanes_origin, None, lanes_overrides)
-    methods = Methods(network or (), ralph, lane_width, vehicle_width, link, notes, placed, tactics, speed)
+    methods = Methods(network or (), ralph, lane_width, vehicle_width, link, notes, placed, tactics, speed, least_trust)
     inputs = inputs_of(rig, poses, seed, seconds, unit, invert, full_lock, wheelbase, camera, steering)
     with progress_bar() as progress:
         told: dict[str, Any] = {"on_line": typer.echo} if stdout else {"progress": progress}

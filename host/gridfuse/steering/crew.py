@@ -20,7 +20,7 @@ from gridfuse_codegen.steering_network import SteeringNetwork, load_network
 from ..ego_motion import heading_of
 from . import Steering, overlay
 from .advice import NO_ADVICE
-from .arbitration import Arbiter
+from .arbitration import SHARE_OF_USUAL, Arbiter
 from .feeds import Feed, Moment
 from .feeds.feed import Answer
 from .follower import Follower
@@ -57,6 +57,8 @@ class Methods:
     """Avoid obstacles and stop for them, where there is LIDAR."""
     speed: float | None = None
     """That the tactical pilot aims for, in m/s."""
+    least_trust: float | None = None
+    """The share of its usual confidence below which a network may not steer."""
 
     def tactical(self, networks: dict[str, SteeringNetwork]) -> bool:
         """The pilot looks through many virtual views of each frame, which takes calibrated networks on the host."""
@@ -94,7 +96,8 @@ class Crew:
         self._networks, self._feed, self._notes = networks, feed, notes
         self._followers = {name: Follower(network) for name, network in networks.items()}
         self._retinas = {name: follower.retina for name, follower in self._followers.items()}
-        self._arbiter = Arbiter({name: n.usual_confidence for name, n in networks.items()} | {RALPH: 1.0})
+        usual = {name: network.usual_confidence for name, network in networks.items()} | {RALPH: 1.0}
+        self._arbiter = Arbiter(usual, methods.least_trust or SHARE_OF_USUAL)
         self._ralph = _ralph(methods, feed) if methods.ralph else None
         self._lane: LanePosition | None = None
         self._board: Callable[[Retinas], Steering | None] | None = None
@@ -190,6 +193,8 @@ def _pilot(
         if rig and methods.tactics:
             feed.notes.append(f"obstacles are not looked for: that needs {_PILOT_NEEDS}")
         return None
+    if methods.least_trust:
+        raise GridfuseError("the tactical pilot keeps its own bars of confidence; add --no-tactics to --least-trust")
     from .tactics import Pilot, Style
 
     speed = methods.speed or _LENGTHS_PER_S * (rig.footprint[1] - rig.footprint[0])
