@@ -28,7 +28,7 @@ def evaluate_recorded(
 ) -> dict[str, float | str | None]:
     """`frames` gives `count` of them. The ridge gets the penalty that suits the held-out part best.
 
-    The `steadied` figures are against the driver's commands averaged over nine frames, which evens out a stick's flicks.
+    The `steadied` figures are against the driver's commands averaged over nine frames.
     """
     if count < LEAST_FRAMES:
         raise GridfuseError(f"{count} frames are too few to score; it takes {LEAST_FRAMES}")
