@@ -136,7 +136,7 @@ def test_notes_are_checked_against_the_map():
 
 
 def test_networks_take_turns_on_a_changing_road_and_stop_on_an_unknown_one():
-    scores = evaluate_arbitration(seed=1, trials=1, seconds=45)
+    scores = evaluate_arbitration(seed=1, trials=1, seconds=30)
     assert scores["changing.finished"] == scores["dark.finished"] == 1
     assert min(scores["changing.least_right_share"], scores["dark.least_right_share"]) > 0.95
     assert (scores["mapped.stopped_at_note"], scores["mapped.departures"]) == (1, 0)
