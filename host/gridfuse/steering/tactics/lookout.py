@@ -13,6 +13,7 @@ from gridfuse_codegen.steering_network import SteeringNetwork
 
 from ...results import Scene
 from .. import Steering
+from ..arbitration import trust_in
 from ..network import steer_all
 from ..retina import Retina
 from ..views import View, aim_point
@@ -87,7 +88,3 @@ def best_of(sightings: Iterable[Sighting]) -> Sighting:
     ranked = sorted(sightings, key=lambda each: each.trust)
     answers = sorted((item for each in ranked for item in each.answers.items()), key=lambda item: item[1].confidence)
     return ranked[-1]._replace(answers=dict(answers))
-
-
-def trust_in(answer: Steering, usual: float) -> float:
-    return answer.confidence / max(usual, 0.5)
