@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 FUZZ_SECONDS ?= 600
 C_FILES = $(shell find $(wildcard edge boards hil_tests tools) -name '*.[ch]')
 
-.PHONY: demo setup test hil fuzz bench soak long-map fpga gpu-check instructions prove lint format
+.PHONY: demo setup test hil fuzz bench soak long-map fpga gpu-check instructions prove coverage faults lint format
 
 demo: $(INSTALLED)
 	$(BIN)/gridfuse demo
@@ -53,6 +53,12 @@ instructions: $(INSTALLED)
 
 prove: $(INSTALLED)
 	$(BIN)/python tools/proof/prove.py
+
+coverage: $(INSTALLED)
+	$(BIN)/python -m tools.verification.coverage
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tools.verification.faults
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -6,5 +6,7 @@ class GridfuseError(ValueError):
 
 
 def missing_extra(needs: str, extra: str, otherwise: str = "") -> GridfuseError:
-    """`needs` is as in "training needs PyTorch"."""
-    return GridfuseError(f"{needs}; install the extra with: pip install 'gridfuse[{extra}]'{otherwise}")
+    """`needs` is as in "training needs PyTorch". The command comes last, to be copied."""
+    from .extras import install_command
+
+    return GridfuseError(f"{needs}; {otherwise}install the extra gridfuse[{extra}] with: {install_command(extra)}")

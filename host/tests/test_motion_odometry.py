@@ -1,4 +1,5 @@
 import math
+import sys
 from dataclasses import replace
 from itertools import islice
 
@@ -121,6 +122,15 @@ def test_kiss_icp_takes_over_in_open_country():
     frames = list(islice(make_scenario("far_cyclists", 2).simulation(rig).frames(), 20))
     truth = np.linalg.inv(frames[0].pose) @ np.array([frame.pose for frame in frames])
     assert error(followed(frames, rig)[0], truth) < 0.15 * np.linalg.norm(truth[-1, :2, 3])
+
+
+def test_without_kiss_icp_the_user_is_told(monkeypatch):
+    monkeypatch.setitem(sys.modules, "kiss_icp", None)
+    rig = load_preset("vlp16")
+    frames = list(islice(make_scenario("far_cyclists", 2).simulation(rig).frames(), 5))
+    assert "lacks KISS-ICP" in followed(frames, rig)[1]
+    with pytest.raises(GridfuseError, match="lidar3d needs KISS-ICP"):
+        followed([], rig, "lidar3d")
 
 
 def test_lidar3d_follows_a_rocking_sensor():

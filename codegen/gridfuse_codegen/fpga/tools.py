@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..cache import cached
-from ..errors import GridfuseError
+from ..errors import GridfuseError, missing_extra
 from .design import Design
-from .verilog import MISSING_EXTRA, board_files, filled, modules
+from .verilog import board_files, filled, modules
 
 _SEEDS = (1, 2, 3)
 _UP5K = "synth_ice40 -dsp -spram -no-rw-check -top gf_board"
@@ -71,7 +71,7 @@ def emulator(design: Design) -> Path:
 def _yowasp(package: str, tool: str, arguments: Sequence[str], folder: Path, advice: str = "") -> None:
     """These run in a sandbox that sees only relative paths."""
     if not find_spec(package):
-        raise GridfuseError(f"a bitstream {MISSING_EXTRA}")
+        raise missing_extra("a bitstream needs Yosys and nextpnr", "fpga")
     program = f"import sys, {package}; sys.exit({package}.run_{tool}(sys.argv[1:]))"
     _run(tool, [sys.executable, "-c", program, *arguments], folder, advice)
 

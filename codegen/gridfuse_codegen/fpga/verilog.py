@@ -5,11 +5,10 @@ from pathlib import Path
 
 from .. import __version__
 from ..cache import cached
-from ..errors import GridfuseError
+from ..errors import missing_extra
 from ..sources import fill
 from .design import Design
 
-MISSING_EXTRA = "needs the fpga extra: pip install 'gridfuse[fpga]'"
 # Amaranth fills each RAM with zeros, which the design does not need and an UltraPlus's large RAMs cannot do.
 _RAM_CONTENTS = re.compile(r"  initial begin\n(?:    .*\n)+  end\n(?=  always .*\n +if .*\n.*\] <= )")
 
@@ -22,7 +21,7 @@ def module(design: Design, name: str) -> str:
             from amaranth import Module
             from amaranth.back.verilog import convert
         except ImportError:
-            raise GridfuseError(f"the board {design.plan.board.name} {MISSING_EXTRA}") from None
+            raise missing_extra(f"the board {design.plan.board.name} needs Amaranth", "fpga") from None
         from .rtl import core, edge, uart
 
         m = Module()

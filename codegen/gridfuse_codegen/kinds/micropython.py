@@ -14,7 +14,7 @@ from pydantic import Field
 
 from .. import __version__, constants, records, sources, wire
 from ..board import Board
-from ..errors import GridfuseError
+from ..errors import GridfuseError, missing_extra
 from ..plan import Plan
 from ..rig import Rig
 from ..settings import Settings
@@ -155,7 +155,7 @@ def modules(plan: Plan, viper: bool = True) -> dict[str, str]:
 def run_tool(module: str, *arguments: str, folder: Path, timeout: float = 120) -> str:
     """Runs mpy-cross or mpremote, and returns what it printed."""
     if not find_spec(module):
-        raise GridfuseError(f"this needs {module}; to add it: pip install 'gridfuse[micropython]'")
+        raise missing_extra(f"this needs {module}", "micropython")
     try:
         command = [sys.executable, "-m", module, *arguments]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=timeout)

@@ -35,6 +35,7 @@ def doctor() -> None:
     from importlib.util import find_spec
 
     from gridfuse_codegen.board import board_names, load_board
+    from gridfuse_codegen.extras import install_command
 
     typer.echo(f"gridfuse {__version__} on Python {sys.version.split()[0]}")
     ready = [
@@ -50,7 +51,7 @@ def doctor() -> None:
         if find_spec(module):
             _print_row("ok", f"extra {extra}", "installed")
         else:
-            _print_row("-", f"extra {extra}", f"optional; to add it: pip install 'gridfuse[{extra}]'")
+            _print_row("-", f"extra {extra}", f"optional; to add it: {install_command(extra)}")
     _optional("ssh", _ssh_client)
     for name in board_names():
         if (board := load_board(name)).qemu_cpu:

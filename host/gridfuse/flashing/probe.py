@@ -14,7 +14,7 @@ def choose_probe(wanted: str | None) -> Any:
     try:
         from pyocd.core.helpers import ConnectHelper
     except ImportError as error:
-        raise missing_extra(f"a debug probe needs pyOCD ({error})", "flash", ", or give --gdb HOST:PORT") from None
+        raise missing_extra(f"a debug probe needs pyOCD ({error})", "flash", "give --gdb HOST:PORT, or ") from None
     probes = ConnectHelper.get_all_connected_probes(blocking=False, print_wait_message=False)
     matching = [probe for probe in probes if (wanted or "").lower() in probe.unique_id.lower()]
     if len(matching) == 1:

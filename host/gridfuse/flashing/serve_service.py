@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import shlex
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 
 from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.extras import requirements
 from gridfuse_codegen.rig import Rig
 
 from ..rig_text import rig_text
@@ -88,6 +89,4 @@ def _code() -> dict[str, bytes]:
 
 def _requirements() -> str:
     """gridfuse's own, with those of V2X and cameras."""
-    lines = metadata.requires("gridfuse") or []
-    wanted = [line.partition(";")[0] for line in lines if line.strip("'\"").endswith(("v2x", "camera")) and ";" in line]
-    return "".join(f"{line}\n" for line in [*(line for line in lines if "extra ==" not in line), *wanted])
+    return "".join(f"{line}\n" for extra in (None, "v2x", "camera") for line in requirements(extra))

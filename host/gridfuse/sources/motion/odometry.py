@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +42,7 @@ MAX_HIDDEN = 4.0
 """Seconds for which a standing sensor waits for what it saw before to come back into view."""
 MAX_COAST = 1.0
 """Seconds for which the last speed is carried over a gap between frames."""
+_NO_KISS_ICP = "KISS-ICP, which is not installed: it comes with gridfuse on Python 3.10 to 3.13"
 
 
 class LidarOdometry:
@@ -49,9 +51,11 @@ class LidarOdometry:
     def __init__(self, rig: Rig, notes: list[str], spatial: bool = False) -> None:
         if spatial and all(sensor.planar for sensor in rig.sensors):
             raise GridfuseError("--poses lidar3d needs a sensor with several layers; use --poses lidar")
-        self._spatial = spatial
+        self._spatial, self._has_kiss_icp = spatial, find_spec("kiss_icp") is not None
+        if spatial and not self._has_kiss_icp:
+            raise GridfuseError(f"--poses lidar3d needs {_NO_KISS_ICP}; use one of those, or --poses lidar")
         self._rig, self._plan = rig, make_plan(rig, load_board("host"))
-        self._lost, self._loose, self._unsure = Tally(notes), Tally(notes), Tally(notes)
+        self._lost, self._loose, self._unsure, self._unaided = (Tally(notes) for _ in range(4))
         self._shares: deque[float] = deque(maxlen=GRACE)
         self._cell = PLANAR_CELL if all(sensor.planar for sensor in rig.sensors) else CLOUD_CELL
         self._keys: deque[tuple[Outline, Placement]] = deque(maxlen=KEY_VIEWS)
@@ -95,7 +99,7 @@ class LidarOdometry:
         view = view_of(frame, self._plan, self._motion, self._cell)
         guess = self._pose @ self._travel_since(frame)
         fit = self._best_fit(view, guess, earlier, frame)
-        in_space = self._matched_in_space(view, fit, earlier, frame)
+        in_space = self._matched_in_space(number, view, fit, earlier, frame)
         if in_space is not None and self._rescue > 0:
             fit = Fit(flat(in_space), max(fit.share if fit else 0.0, LOST_BELOW), fit.loose if fit else [*np.eye(3)])
         if fit is None or fit.share < LOST_BELOW:
@@ -131,12 +135,17 @@ class LidarOdometry:
         if stale or self._apart(flat(pose), flat(self._key_pose)) > KEY_SPACING * self._cell:
             self._remember(view)
 
-    def _matched_in_space(self, view: View, fit: Fit | None, earlier: Frame, frame: Frame) -> Pose | None:
+    def _matched_in_space(self, number: int, view: View, fit: Fit | None, earlier: Frame, frame: Frame) -> Pose | None:
         """KISS-ICP runs when asked for, and takes over while the outline of a moving sensor's clouds fits poorly."""
         poor = (fit is None or fit.share < UNSURE_BELOW) and not self._seen_to_stand
         self._rescue = RESCUE if poor else self._rescue - 1
         if len(view.cloud) < MIN_POINTS or not (self._spatial or self._rescue > 0):
             self._clouds = None
+            return None
+        if not self._has_kiss_icp:
+            self._unaided.add(
+                f"LIDAR odometry fits poorly at frame {number}, so the motion may be wrong. It lacks {_NO_KISS_ICP}"
+            )
             return None
         if self._clouds is None:
             from .cloud_matcher import CloudMatcher

@@ -113,7 +113,7 @@ def _train_network(
         from .network import SegmentationNetwork
     except ImportError as error:
         raise missing_extra(
-            f"training a network needs PyTorch and ONNX ({error})", "train", ", or add --boosted"
+            f"training a network needs PyTorch and ONNX ({error})", "train", "add --boosted, or "
         ) from None
 
     torch.set_num_threads(recipe.threads)
