@@ -13,7 +13,7 @@ from .settings import ANY_CASE, Settings, without_credentials
 MAX_CAMERAS = 8
 MAX_IMAGE_SIDE = 8192
 _LIVE = r"(?i)v4l2:.|rtsps?://."
-_ADDRESS = r"(?i).*://|rtsps?:|[^/\\]*:[^/\\]*@"
+_ADDRESS = r"(?i).*://|rtsps?:|[^/\\:]*:[^/\\]*@"
 COEFFICIENTS = {"pinhole": "k1 k2 p1 p2 k3 k4 k5 k6", "fisheye": "k1 k2 k3 k4"}
 
 Pixels = Annotated[int, Field(ge=16, le=MAX_IMAGE_SIDE)]

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from . import documents
 from .errors import GridfuseError
 
 if sys.version_info >= (3, 11):
@@ -26,6 +27,8 @@ else:
     import tomli as tomllib
 
 MAX_FILE_BYTES = 1 << 20
+# The parser's time and memory grow with the square of a dotted key's parts.
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{documents.MAX_DEPTH}}}""")
 _TOML_RULES = "Write `key = value` with plain spaces, numbers with a decimal point and no unit, and text in quotes."
 _CAUSES = {
     "tuple_type": "should be a list",
@@ -44,9 +47,8 @@ def without_credentials(text: str) -> str:
     """Hides what stands before the @ of a URL, and the secrets that some cameras take in its path or query."""
     start, mark, rest = text.partition("://")
     rest = re.sub(r"(?s)^.*@", "***@", rest)
-    return (
-        start + mark + re.sub(r"(?i)((?:user|usr|login|pass|pwd|token|key|auth|secret|sig)\w*=)[^&]*", r"\1***", rest)
-    )
+    secret = r"(?i)((?:user|usr|login|pass|pwd|token|key|auth|secret|sig)\w{0,64}=)[^&]*"
+    return start + mark + re.sub(secret, r"\1***", rest)
 
 
 class Settings(BaseModel):
@@ -112,24 +114,25 @@ def whole_path(folder: Path, name: str) -> Path:
 
 
 def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise GridfuseError(f"{path}: over {MAX_FILE_BYTES} bytes, too large for a settings file")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise GridfuseError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise GridfuseError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8 text") from None
+    return documents.read_text(path, MAX_FILE_BYTES, "a settings file")
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+    table = _parsed(read_text(path), path)
+    try:
+        documents.check_depth(table)
+    except ValueError as error:
+        raise GridfuseError(f"{path}: {error}") from None
+    return table
+
+
+def _parsed(text: str, path: Path) -> dict[str, Any]:
+    if found := _LONG_KEY.search(text):
+        raise GridfuseError(f"{path}: line {text.count(chr(10), 0, found.start()) + 1}: {documents.TOO_DEEP}")
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise GridfuseError(f"{path}: brackets are nested too deeply") from None
+        raise GridfuseError(f"{path}: {documents.TOO_DEEP}") from None
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"line (\d+)", str(error))
         line = f": {without_credentials(text.split(chr(10))[int(place[1]) - 1].strip())[:120]!r}" if place else ""

@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from .camera import Camera
+from .documents import parse_json, read_limited
 from .errors import GridfuseError
 from .settings import Settings
 
@@ -127,20 +128,14 @@ def load_network(path: str | Path) -> SteeringNetwork:
 
 
 def read_network_file(path: str | Path) -> bytes:
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise GridfuseError(f"{path}: cannot read the steering network: {error.strerror}") from None
+    return read_limited(Path(path), MAX_FILE_BYTES, "a steering network")
 
 
 def parse_network(content: bytes, name: str) -> SteeringNetwork:
     foreign = f"{name}: not a steering network, which `gridfuse steer train` writes"
-    if len(content) > MAX_FILE_BYTES:
-        raise GridfuseError(f"{foreign}: it is larger than {MAX_FILE_BYTES >> 20} MiB")
     try:
-        document = json.loads(content)
-    except (ValueError, RecursionError) as error:
+        document = parse_json(content)
+    except ValueError as error:
         raise GridfuseError(f"{foreign}: it is cut short or is not JSON ({error})") from None
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise GridfuseError(foreign)

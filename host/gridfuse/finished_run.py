@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from rosbags.typesys import Stores, get_typestore
 
 from gridfuse_codegen.camera import Camera
+from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.records import CLASSES
 from gridfuse_codegen.rig import Rig
@@ -107,7 +107,7 @@ class FinishedRun:
         return _scene(parts)
 
     def _json(self, message: bytes) -> Any:
-        return json.loads(self._store.deserialize_cdr(message, "std_msgs/msg/String").data)  # type: ignore[attr-defined]
+        return parse_json(self._store.deserialize_cdr(message, "std_msgs/msg/String").data)  # type: ignore[attr-defined]
 
 
 def _frames(messages: Iterable[Message]) -> Iterator[dict[str, bytes]]:
@@ -159,7 +159,7 @@ def _objects(markers: list[Any]) -> tuple[TrackedObject, ...]:
     labels = {marker.id: marker.text.split() for marker in markers if marker.ns == "id"}
     ways: dict[int, list[Prediction]] = {}
     for line in (marker for marker in markers if marker.ns == "prediction"):
-        about, path = json.loads(line.text), tuple((point.x, point.y) for point in line.points[1:])
+        about, path = parse_json(line.text), tuple((point.x, point.y) for point in line.points[1:])
         way = Prediction(about["probability"], about["manoeuvre"], tuple(about["lanes"]), path)
         ways.setdefault(about["id"], []).append(way)
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from gridfuse_codegen.documents import too_large
 from gridfuse_codegen.errors import GridfuseError
 
 MAX_MODEL_BYTES = 1 << 30
@@ -18,7 +19,7 @@ def open_session(model: Path | bytes, threads: int = 1) -> Any:
     onnxruntime.disable_telemetry_events()
     name = model if isinstance(model, Path) else "the model"
     if isinstance(model, Path) and model.stat().st_size > MAX_MODEL_BYTES:
-        raise GridfuseError(f"{name}: is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB")
+        raise too_large(name, MAX_MODEL_BYTES, "a model")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

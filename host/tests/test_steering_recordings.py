@@ -160,7 +160,7 @@ def test_folders_of_recordings_and_other_things(tmp_path):
     with zipfile.ZipFile(tmp_path / "cut.zip", "w") as archive:
         archive.writestr("lap.csv", "x" * 100)
     (tmp_path / "cut.zip").write_bytes((tmp_path / "cut.zip").read_bytes()[:80])
-    with pytest.raises(GridfuseError, match="a zip file is damaged"):
+    with pytest.raises(GridfuseError, match="not a whole zip file"):
         open_drive(tmp_path / "cut.zip")
 
 

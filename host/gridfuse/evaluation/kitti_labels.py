@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
+from gridfuse_codegen.documents import parse_xml, read_limited, too_large
 from gridfuse_codegen.errors import GridfuseError
 
 from ..readings import Pose
@@ -43,11 +44,11 @@ class Box:
 
 def read_tracklets(path: Path) -> dict[int, list[Box]]:
     """The boxes of tracklet_labels.xml by frame number. A box's id is its tracklet's place in the file."""
-    _check_size(path)
+    content = read_limited(path, MAX_FILE_BYTES, "a label file")
     try:
-        tracklets = ElementTree.parse(path).find("tracklets")
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise GridfuseError(f"{path}: not valid XML: {error}") from None
+        tracklets = parse_xml(content).find("tracklets")
+    except ValueError as error:
+        raise GridfuseError(f"{path}: {error}") from None
     if tracklets is None:
         raise GridfuseError(f"{path}: has no <tracklets> element, so it is not a KITTI tracklet file")
     frames: dict[int, list[Box]] = {}
@@ -67,7 +68,8 @@ def read_object_labels(folder: Path, camera_to_velodyne: Pose) -> dict[int, list
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() != ".txt" or not path.stem.isdecimal():
             continue
-        _check_size(path)
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise too_large(path, MAX_FILE_BYTES, "a label file")
         frames[int(path.stem)] = [
             _object_box(words, camera_to_velodyne, f"{path}: line {number}")
             for number, words in ((number, line.split()) for number, line in numbered_lines(path))
@@ -96,8 +98,3 @@ def _number(text: str, place: str) -> float:
     except ValueError:
         pass
     raise GridfuseError(f"{place}: expected a number such as 1.5, not {text[:40]!r}")
-
-
-def _check_size(path: Path) -> None:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise GridfuseError(f"{path}: over {MAX_FILE_BYTES >> 20} MiB, too large for a label file")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.errors import GridfuseError
 
 from .coordinates import line_of, reading
@@ -29,7 +29,7 @@ _KINDS: dict[str, LaneKind] = {"BIKE": "bicycle", "BUS": "bus"}
 def read_argoverse(archive: bytes | Mapping[str, Any], name: str = "Argoverse 2 map") -> LaneMap:
     """From the JSON file's bytes, or what they parse to. `name` is for messages."""
     with reading(name):
-        segments = (json.loads(archive) if isinstance(archive, bytes) else archive)["lane_segments"].items()
+        segments = (parse_json(archive) if isinstance(archive, bytes) else archive)["lane_segments"].items()
     lanes = {}
     for key, segment in segments:
         with reading(f"{name}: lane segment {key}"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -11,6 +10,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.errors import GridfuseError
 
 from .coordinates import reading
@@ -82,4 +82,4 @@ class RemoteLaneMap(LaneMap):
         if response.status != 200:
             raise GridfuseError(f"{self._name} answers {response.status}: {body[:200].decode(errors='replace')!r}")
         with reading(f"{self._name} does not answer with whole JSON"):
-            return json.loads(body)
+            return parse_json(body)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from xml.etree.ElementTree import Element, fromstring
+from xml.etree.ElementTree import Element
 
+from gridfuse_codegen.documents import parse_xml
 from gridfuse_codegen.errors import GridfuseError
 
 from .coordinates import line_of, reading
@@ -31,7 +32,7 @@ _SPEED_SIGNS = {"274", "R2-1", "r301", "B14"}  # Germany and most others, the US
 def read_commonroad(scenario: bytes | Element, name: str = "CommonRoad scenario") -> LaneMap:
     """From the file's bytes or its root element. `name` is for messages."""
     with reading(name):
-        root = fromstring(scenario) if isinstance(scenario, bytes) else scenario
+        root = parse_xml(scenario) if isinstance(scenario, bytes) else scenario
         limits = {
             sign.get("id"): float(value)
             for sign in root.iterfind("trafficSign")

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gridfuse_codegen.errors import GridfuseError
+
 from .polylines import Points, distances_to_segments
 
-CELL = 32.0
+CELL, MAX_TOTAL_LENGTH = 32.0, 5e8
 """Metres."""
 
 
@@ -23,6 +25,10 @@ class LineIndex:
         joined = owners[1:] == owners[:-1]
         starts, steps, owners = points[:-1][joined], np.diff(points, axis=0)[joined], owners[1:][joined]
         cuts = (np.hypot(*steps.T) // CELL + 1).astype(int)
+        if (length := float(np.hypot(*steps.T).sum())) > MAX_TOTAL_LENGTH:
+            raise GridfuseError(
+                f"the map's lines add up to {length / 1000:,.0f} km; the limit is {MAX_TOTAL_LENGTH / 1000:,.0f} km"
+            )
         segment = np.repeat(np.arange(len(cuts)), cuts)
         steps = (steps / cuts[:, None])[segment]
         starts = starts[segment] + (np.arange(len(segment)) - (cuts.cumsum() - cuts)[segment])[:, None] * steps

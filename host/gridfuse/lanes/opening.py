@@ -5,8 +5,8 @@ from __future__ import annotations
 import mmap
 import re
 from pathlib import Path
-from xml.etree.ElementTree import parse
 
+from gridfuse_codegen.documents import parse_xml
 from gridfuse_codegen.errors import GridfuseError
 
 from .argoverse import read_argoverse
@@ -42,7 +42,7 @@ def open_lane_map(path_or_url: str | Path, overrides: str | Path | None = None) 
         if kind == "Argoverse 2":
             return read_argoverse(path.read_bytes(), str(path))
         with reading(str(path)):
-            root = parse(path).getroot()
+            root = parse_xml(path.read_bytes())
     except OSError as error:
         raise GridfuseError(f"{path}: {error.strerror}") from None
     return (read_lanelet2 if kind == "Lanelet2" else read_commonroad)(root, str(path))

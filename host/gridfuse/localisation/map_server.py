@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from numpy.typing import NDArray
 from PIL import Image
 
+from gridfuse_codegen.documents import parse_yaml, read_limited
 from gridfuse_codegen.errors import GridfuseError
 
 from ..sources.motion.outline import Placement
@@ -20,6 +20,7 @@ from .maps import FREE_SPACING, ObstacleMap, centres_of
 MAX_YAML_BYTES = 1 << 16
 MAX_PIXELS = 170_000_000
 _MODES = ("trinary", "scale", "raw")
+_TRUTHS = dict.fromkeys(("true", "yes", "on"), 1) | dict.fromkeys(("false", "no", "off"), 0)
 _UNKNOWN_GREY = 205
 
 
@@ -41,7 +42,7 @@ def read_map_server(path: Path) -> ObstacleMap:
     corner = Placement(complex(x, y), number("origin's yaw (in radians)", keys["origin"][2], -math.tau, math.tau))
     occupied_above = number("occupied_thresh", keys.get("occupied_thresh", 0.65), 0, 1)
     free_below = number("free_thresh", keys.get("free_thresh", 0.196), 0, occupied_above)
-    negate = number("negate", keys.get("negate", 0), 0, 1)
+    negate = number("negate", _TRUTHS.get(str(given := keys.get("negate", 0)).lower(), given), 0, 1)
     if (mode := str(keys.get("mode") or "trinary").lower()) not in _MODES:
         raise GridfuseError(f"{path}: mode is {mode[:40]!r}; choose from {', '.join(_MODES)}")
 
@@ -57,18 +58,13 @@ def read_map_server(path: Path) -> ObstacleMap:
 
 
 def _keys(path: Path) -> dict[str, Any]:
+    text = read_limited(path, MAX_YAML_BYTES, "a map_server file")
     try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise GridfuseError(f"{path}: is too long for a map_server file; the limit is {MAX_YAML_BYTES} bytes")
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise GridfuseError(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        where = f"line {mark.line + 1}: " if (mark := getattr(error, "problem_mark", None)) else ""
-        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise GridfuseError(f"{path}: {where}not valid YAML: {cause}") from None
+        content = parse_yaml(text)
+    except ValueError as error:
+        raise GridfuseError(f"{path}: {error}") from None
     keys = {str(key).lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
-    if missing := [key for key in ("image", "resolution", "origin") if keys.get(key) is None]:
+    if missing := [key for key in ("image", "resolution", "origin") if not keys.get(key)]:
         raise GridfuseError(f"{path}: not a map_server map: it lacks {', '.join(missing)}")
     return keys
 
@@ -89,6 +85,6 @@ def _pixels(image: Path, named_by: Path) -> tuple[NDArray[np.uint8], NDArray[np.
             return (colours[..., :3].sum(axis=2, dtype=np.uint16) // 3).astype(np.uint8), colours[..., 3] == 255
     except Image.DecompressionBombError:
         raise GridfuseError(f"{image}: is too large; the limit is {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or f"cannot be read as an image ({error})"
         raise GridfuseError(f"{image}: {cause}; it is the image that {named_by} names") from None

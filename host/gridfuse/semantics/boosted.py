@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +13,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..compiled import compiled
 from ..readings import Pixels
+from ..sources.entries import arrays_in
 from . import features
 from .classes import ClassSet
 from .crf import Floats
@@ -58,20 +57,17 @@ class BoostedTrees:
     @classmethod
     def load(cls, path: Path) -> BoostedTrees:
         try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > _MAX_BYTES:
-                    raise ValueError(f"it unpacks to more than the limit of {_MAX_BYTES >> 20} MiB")
-            with np.load(path) as saved:
-                classes, asked = ClassSet.from_json(str(saved["classes"]), path), saved["asked"].astype(np.int32)
-                thresholds, leaves = (saved[name].astype(np.float32) for name in ("thresholds", "leaves"))
-                if saved["version"] != _VERSION:
-                    raise ValueError("another version of gridfuse made it; train it again")
+            saved = arrays_in(path, _MAX_BYTES)
+            classes, asked = ClassSet.from_json(str(saved["classes"]), path), saved["asked"].astype(np.int32)
+            thresholds, leaves = (saved[name].astype(np.float32) for name in ("thresholds", "leaves"))
+            if saved["version"] != _VERSION:
+                raise ValueError("another version of gridfuse made it; train it again")
             trees, forks = asked.shape
             if thresholds.shape != asked.shape or leaves.shape != (trees, forks + 1, len(classes)) or forks & forks + 1:
                 raise ValueError("its arrays do not fit each other")
             if asked.min() < 0 or asked.max() >= features.COUNT or not np.isfinite(leaves).all():
                 raise ValueError("it holds values out of range")
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, MemoryError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise GridfuseError(f"{path}: is not a model from `gridfuse train segmenter --boosted`: {error}") from None
         return cls(classes, asked, thresholds, leaves)
 

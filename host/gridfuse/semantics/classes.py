@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.errors import GridfuseError
 
 from ..sources.text import numbered_lines
@@ -86,7 +87,7 @@ class ClassSet:
     @classmethod
     def from_json(cls, text: str, origin: object = "the class list") -> ClassSet:
         try:
-            fields = json.loads(text)
+            fields = parse_json(text)
             colours = np.array(fields["colours"], np.uint8).reshape(len(fields["names"]), 3).tolist()
             classes = cls(tuple(map(str, fields["names"])), tuple(map(tuple, colours)), tuple(fields["kinds"]))
         except (ValueError, LookupError, TypeError, OverflowError) as error:

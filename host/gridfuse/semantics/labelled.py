@@ -15,11 +15,12 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..readings import Pixels
 from ..sources.cameras.pictures import SUFFIXES, unpacked
-from ..sources.entries import Entry, content_of, entries_of
+from ..sources.entries import Entry, content_of, entries_of, open_zip
 from . import classes as class_file
 from .classes import UNLABELLED, ClassSet
 
 _IMAGE_FOLDERS, _LABEL_FOLDERS = ("images",), ("labels", "masks", "annotations")
+_MAX_DEPTH = 8
 _LAYOUT = "expected the folders images and labels, with a labels/NAME.png of class ids for each picture"
 
 
@@ -71,9 +72,7 @@ def classes_beside(data: Path) -> ClassSet | None:
 
 def labelled_pictures(data: Path) -> list[LabelledPicture]:
     try:
-        images, labels = _folders(data if data.is_dir() else zipfile.Path(data), data)
-    except zipfile.BadZipFile:
-        raise GridfuseError(f"{data}: is neither a folder nor a whole zip file") from None
+        images, labels = _folders(data if data.is_dir() else zipfile.Path(open_zip(data)), data)
     except OSError as error:
         raise GridfuseError(f"{data}: {error.strerror}") from None
     answers = {PurePath(name).stem: file for name, file in entries_of(labels).items() if name.endswith(".png")}
@@ -88,7 +87,7 @@ def labelled_pictures(data: Path) -> list[LabelledPicture]:
     return found
 
 
-def _folders(root: Entry, data: Path) -> tuple[Entry, Entry]:
+def _folders(root: Entry, data: Path, depth: int = 0) -> tuple[Entry, Entry]:
     folders = {name: entry for name, entry in entries_of(root).items() if entry.is_dir()}
     images, labels = (
         [folders[name] for name in names if name in folders] for names in (_IMAGE_FOLDERS, _LABEL_FOLDERS)
@@ -97,6 +96,6 @@ def _folders(root: Entry, data: Path) -> tuple[Entry, Entry]:
         return images[0], labels[0]
     if root is data and (annotations := data.with_name(f"{data.name or '_'}annot")).is_dir():  # SegNet's CamVid
         return data, annotations
-    if len(folders) == 1 and not images and not labels:
-        return _folders(folders.popitem()[1], data)
+    if len(folders) == 1 and not images and not labels and depth < _MAX_DEPTH:
+        return _folders(folders.popitem()[1], data, depth + 1)
     raise GridfuseError(f"{data}: {_LAYOUT}")

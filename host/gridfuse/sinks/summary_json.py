@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gridfuse_codegen import __version__
+from gridfuse_codegen.documents import parse_json, read_limited
 
 from .alert_log import AlertLog
 
 FILE = "summary.json"
+MAX_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,8 @@ class Summary:
 def earlier_summary(folder: Path) -> dict[str, Any]:
     """The summary that gridfuse left in a folder; empty if there is none, or if another program wrote it."""
     try:
-        content = json.loads((folder / FILE).read_bytes())
-    except (OSError, ValueError):
+        content = parse_json(read_limited(folder / FILE, MAX_BYTES, "a summary"))
+    except ValueError:
         return {}
     ours = isinstance(content, dict) and "gridfuse" in content and isinstance(content.get("files"), list)
     return content if ours else {}

@@ -28,6 +28,7 @@ MESSAGES = {
 }
 SURVEYED_LINES = 2000
 MAX_LINE = 1 << 20
+_LARGEST_NUMBER = 1e9
 DEFAULT_RANGE = 80.0
 # What SICK scanners send for "no return" in their shorter-range modes; in the usual one it is above 81.8 m.
 ERROR_CODES = ((8.1825, 8.1915), (32.75, 32.77), (50.0, 51.2))
@@ -48,10 +49,14 @@ def _open(path: Path) -> TextIO:
     return TextIOWrapper(open_unpacked(path), encoding="utf-8-sig", errors="replace")
 
 
+def _number(word: str) -> float:
+    if not abs(value := float(word)) <= _LARGEST_NUMBER:
+        raise ValueError("not a length or an angle")
+    return value
+
+
 def _pose(words: list[str]) -> Pose:
-    x, y, heading = map(float, words)
-    if not math.isfinite(x + y + heading):
-        raise ValueError("the pose is not finite")
+    x, y, heading = map(_number, words)
     return from_rpy((x, y, 0.0), yaw=heading)
 
 
@@ -108,7 +113,7 @@ class CarmenLog(Recording):
         for number, words in self._lines():
             try:
                 if words[0] == "PARAM":
-                    self._settings[words[1].lower()] = float(words[2])
+                    self._settings[words[1].lower()] = _number(words[2])
                 elif words[0] not in firsts and any(words[0] in kinds for kinds in MESSAGES.values()):
                     firsts[words[0]] = _laser(words, None)
                 elif words[0] in ("LASER3", "LASER4", "RAWLASER3", "RAWLASER4"):

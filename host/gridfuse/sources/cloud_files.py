@@ -12,7 +12,7 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 
 from .clouds.arrays import bin_width, read_bin, read_npy
-from .clouds.fields import Cloud
+from .clouds.fields import MAX_BYTES, Cloud
 from .clouds.pcd import read_pcd
 from .clouds.ply import read_ply
 from .formats import CLOUD_SUFFIXES
@@ -62,6 +62,8 @@ class CloudFiles(Recording):
     def _cloud(self, path: Path) -> Cloud:
         if not self._width and path.stat().st_size == 0:
             raise ValueError("the file is empty")
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is too large; the limit for a scan is {MAX_BYTES >> 20} MiB")
         if self._suffix in (".bin", ".npy"):
             return read_bin(path, self._width) if self._width else read_npy(path)
         with path.open("rb") as file:

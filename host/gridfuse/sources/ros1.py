@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from .recording import Recording
-from .ros.storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, decompressed, in_time_order
-from .unpacking import unpacked_head
+from .ros.storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, damage_at, in_time_order, record_data
+from .unpacking import decompressed, unpacked_head
 
 if TYPE_CHECKING:
     from .ros.files import BagFiles
 
 MAGIC = b"#ROSBAG V2.0\n"
 MESSAGE, CHUNK, CONNECTION = b"\2", b"\5", b"\7"
-_MALFORMED = (ValueError, KeyError, struct.error, StopIteration)
+_MALFORMED = (ValueError, KeyError, struct.error, StopIteration, OverflowError, OSError)
 Fields = dict[bytes, bytes]
 
 
@@ -34,9 +34,7 @@ def _fields(header: bytes) -> Fields:
 def _sized(file: BinaryIO) -> tuple[bytes, bool]:
     """A block that follows its length, and whether all of it was there."""
     (size,) = struct.unpack("<I", file.read(4))
-    if size > MAX_RECORD_BYTES:
-        raise ValueError(f"a record of {size} bytes; the limit is {MAX_RECORD_BYTES}")
-    data = file.read(size)
+    data = record_data(file, size)
     return data, len(data) == size
 
 
@@ -44,8 +42,10 @@ def _record(file: BinaryIO) -> Iterator[tuple[Fields, bytes]]:
     """The next record or, for a chunk, the whole records in it."""
     fields, (data, whole) = _fields(_sized(file)[0]), _sized(file)
     if fields[b"op"] == CHUNK:
+        if isinstance(file, ChunkContent):
+            raise ValueError("a chunk within a chunk")
         # A chunk that was never closed has size 0; if it is not compressed, its records follow as if on their own.
-        content = decompressed(fields[b"compression"].decode(), data) if data else b""
+        content = decompressed(fields[b"compression"].decode(), data, MAX_RECORD_BYTES) if data else b""
         inner = ChunkContent(content)
         while inner.tell() < len(content):
             yield from _record(inner)
@@ -72,7 +72,7 @@ class BagFile:
         self._chunks: list[tuple[int, int, frozenset[str]]] | None = None
         try:
             self._chunks = self._read_index()
-        except (*_MALFORMED, OverflowError, OSError):
+        except _MALFORMED:
             self._survey()
 
     def _connect(self, fields: Fields, data: bytes) -> None:
@@ -111,16 +111,16 @@ class BagFile:
     def _read(self, place: int, everything: bool = False) -> Iterator[Message]:
         with self.path.open("rb") as file:
             end = file.seek(0, SEEK_END) if everything else place + 1
-            file.seek(place)
             try:
+                file.seek(place)
                 while (place := file.tell()) < end:
                     for fields, data in _record(file):
                         if fields[b"op"] == CONNECTION:
                             self._connect(fields, data)
                         elif fields[b"op"] == MESSAGE:
                             yield Message(_nanoseconds(fields[b"time"]), self._names[_number(fields[b"conn"])], data)
-            except _MALFORMED:
-                raise Damage(f"reading stopped in the record at byte {place}") from None
+            except _MALFORMED as error:
+                raise damage_at(place, error) from None
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         if self._chunks is None:

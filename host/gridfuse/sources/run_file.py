@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.rig import Rig
 
 from ..readings import Frame, Image, Reading, Scan
@@ -123,7 +123,7 @@ def _images(content: dict[str, Any], latest: Mapping[str, bytes]) -> dict[str, I
 
 def _json(message: bytes) -> Any:
     """A std_msgs/String is eight bytes, its text and a NUL."""
-    return json.loads(message[8:].rstrip(b"\0"))
+    return parse_json(message[8:].rstrip(b"\0"))
 
 
 def _frame(content: dict[str, Any], clouds: Mapping[str, bytes]) -> Frame:

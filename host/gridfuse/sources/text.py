@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
-if TYPE_CHECKING:
-    from .entries import Entry
+from .entries import ZIP_ERRORS, Entry
 
 MAX_LINE = 1 << 16
+MAX_LINES_IN_ZIP = 2_000_000
 TIME_FILES = ("timestamps.txt", "times.txt")
 _EPOCH_TIME = re.compile(r"(?<!\d)(1\d{9})(?:[._]?(\d{3,9})|\.(\d+))?(?!\d)")
 
@@ -26,12 +25,18 @@ def numbered_lines(path: Entry) -> Iterator[tuple[int, str]]:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
                 if len(line) == MAX_LINE:
                     raise GridfuseError(f"{path}: line {number} is too long; the limit is {MAX_LINE} characters")
+                if number > MAX_LINES_IN_ZIP and not isinstance(path, Path):
+                    raise GridfuseError(f"{path}: has too many lines; the limit in a zip file is {MAX_LINES_IN_ZIP:,}")
                 if line := line.strip():
                     yield number, line
     except OSError as error:
         raise GridfuseError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise GridfuseError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+    except GridfuseError:
+        raise
+    except ZIP_ERRORS as error:
+        raise GridfuseError(f"{path}: its zip file is damaged: {error}") from None
 
 
 def read_times(path: Path, numbers: list[int]) -> list[float]:

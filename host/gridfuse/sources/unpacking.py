@@ -1,4 +1,4 @@
-"""Files that were compressed as a whole, with gzip, bzip2, xz or zstd."""
+"""Compressed data: files that were packed as a whole with gzip, bzip2, xz or zstd, and the blocks in bags."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ import lzma
 import tempfile
 import weakref
 import zlib
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from gridfuse_codegen.errors import GridfuseError
 
@@ -18,6 +20,71 @@ from .formats import head_of
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 UNPACK_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)
+MAX_SWELLING, ALWAYS_UNPACKED_BYTES = 1000, 256 << 20
+_ZSTD_STEP_BYTES = 1 << 12  # which can hold 128 MiB
+_LARGEST_STEP_BYTES = 16 << 20
+
+
+class PastLimit(ValueError):
+    """Not damage, as far as is known. Its text gives the limit, and lacks the file's name."""
+
+
+def decompressed(method: str, data: bytes, limit: int) -> bytes:
+    """As much as the data holds, even where it is cut short. Raises ValueError if it is corrupt."""
+    import zstandard
+
+    if method in ("", "none"):
+        return data
+    blocks, size = [], 0
+    try:
+        for block in _blocks(method, data):
+            if (size := size + len(block)) > limit:
+                raise PastLimit(f"it unpacks to more than the limit of {limit >> 20} MiB")
+            blocks.append(block)
+    except (OSError, RuntimeError, zstandard.ZstdError) as error:
+        raise ValueError(f"{method}: {error}") from None
+    return b"".join(blocks)
+
+
+def _blocks(method: str, data: bytes) -> Iterator[bytes]:
+    import lz4.frame
+    import zstandard
+
+    step = min(8 * len(data) + (1 << 20), _LARGEST_STEP_BYTES)
+    if method == "zstd":
+        yield from iter(partial(zstandard.ZstdDecompressor().stream_reader(data).read, step), b"")
+    elif method in ("bz2", "lz4"):
+        unpacker = bz2.BZ2Decompressor() if method == "bz2" else lz4.frame.LZ4FrameDecompressor()
+        while not unpacker.eof and (block := unpacker.decompress(data, step)):
+            yield block
+            data = b""
+    else:
+        raise ValueError(f"compression {method[:20]!r} is not supported")
+
+
+class _Bounded(io.RawIOBase):
+    """A packed file's content, which is refused once it has swollen further than any recording does."""
+
+    def __init__(self, path: Path, file: io.BufferedIOBase) -> None:
+        self._path, self._file = path, file
+        self._left = max(MAX_SWELLING * path.stat().st_size, ALWAYS_UNPACKED_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._file.readinto1(buffer)
+        self._left -= size
+        if self._left < 0:
+            raise GridfuseError(
+                f"{self._path}: unpacks to more than the limit of {MAX_SWELLING} times its size; "
+                "if that is right, unpack it yourself"
+            )
+        return size
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 class _Zstd(io.RawIOBase):
@@ -35,7 +102,7 @@ class _Zstd(io.RawIOBase):
 
         while not self._ready:
             between = self._frame is None or self._frame.eof
-            packed = (self._frame.unused_data if self._frame and between else b"") or self._file.read(1 << 14)
+            packed = (self._frame.unused_data if self._frame and between else b"") or self._file.read(_ZSTD_STEP_BYTES)
             if not packed and between:
                 return 0
             if not packed:
@@ -70,7 +137,7 @@ def _opener(path: Path) -> Any:
 
 def open_unpacked(path: Path) -> BinaryIO:
     opener = _opener(path)
-    return cast(BinaryIO, opener(path)) if opener else path.open("rb", buffering=1 << 16)
+    return io.BufferedReader(_Bounded(path, opener(path)), 1 << 16) if opener else path.open("rb", buffering=1 << 16)
 
 
 def unpacked_head(path: Path, size: int) -> bytes:

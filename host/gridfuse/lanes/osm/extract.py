@@ -16,6 +16,7 @@ from ..polylines import Points
 from .sections import ROAD_CLASSES
 
 MAX_ROADS = 200_000
+MAX_RESTRICTED_TURNS = 1024
 CUT_IT = "cut out the area that you need, for example with `osmium extract`"
 
 
@@ -84,5 +85,7 @@ def _restrictions(relation: Any, tags: dict[str, str]) -> Iterator[Restriction]:
     sources, vias, targets = (
         [ref for *given, ref in members if given == role] for role in (["from", "w"], ["via", "n"], ["to", "w"])
     )
+    if len(sources) * len(vias) * len(targets) > MAX_RESTRICTED_TURNS:
+        raise ValueError(f"relation {relation.id} restricts more turns than the limit of {MAX_RESTRICTED_TURNS}")
     only = rule.startswith("only_")
     yield from (Restriction(source, via, target, only) for source in sources for via in vias for target in targets)

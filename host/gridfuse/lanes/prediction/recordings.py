@@ -12,19 +12,19 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from xml.etree.ElementTree import fromstring
 
 import numpy as np
 
+from gridfuse_codegen.documents import parse_xml, too_large
 from gridfuse_codegen.errors import GridfuseError
 
+from ...sources.entries import MAX_FILE_BYTES, content_of, open_zip
 from ..argoverse import read_argoverse
 from ..commonroad import read_commonroad
 from ..coordinates import MAX_COORDINATE, reading
 from ..graph import LaneMap
 from .traffic import FUTURE_STEPS, PAST_STEPS, STEP, Flags, Floats, Places, Traffic
 
-MAX_FILE_BYTES = 256 << 20
 MAX_TRACK_STEPS = 20_000_000
 """Tracks times steps of one recording."""
 _VEHICLES = {"car", "truck", "bus", "motorcycle", "taxi", "priorityvehicle", "parkedvehicle", "unknown"}
@@ -47,7 +47,8 @@ class Recording:
 
     def moments(self, stride: int = 1) -> Iterator[Moment]:
         """Each that has a whole history before it and a whole future after it."""
-        for step in range(PAST_STEPS, self.places.shape[1] - FUTURE_STEPS, stride):
+        steps = np.arange(PAST_STEPS, self.places.shape[1] - FUTURE_STEPS, stride)
+        for step in steps[np.isfinite(self.places).any(axis=0)[steps]].tolist():
             tracks = np.flatnonzero(np.isfinite(self.places[:, step]))
             window = self.places[tracks, step - PAST_STEPS : step + FUTURE_STEPS + 1]
             traffic = Traffic.of(window[:, : PAST_STEPS + 1], self.length[tracks], self.is_vehicle[tracks])
@@ -106,7 +107,7 @@ def _files(path: Path, split: str | None) -> Iterator[tuple[PurePosixPath, bytes
         if not known or member.name.startswith(".") or (split and split not in (path.name, *member.parts[:-1])):
             return False
         if size > MAX_FILE_BYTES:
-            raise GridfuseError(f"{path}: {name} is over {MAX_FILE_BYTES >> 20} MiB")
+            raise too_large(f"{path}: {name}", MAX_FILE_BYTES, "one file")
         return True
 
     try:
@@ -120,16 +121,16 @@ def _files(path: Path, split: str | None) -> Iterator[tuple[PurePosixPath, bytes
             if wanted(path.as_posix(), path.stat().st_size):
                 yield PurePosixPath(path.name), path.read_bytes()
         elif path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as packed:
+            with open_zip(path) as packed:
                 for entry in packed.infolist():
                     if wanted(entry.filename, entry.file_size):
-                        yield PurePosixPath(entry.filename), packed.read(entry)
+                        yield PurePosixPath(entry.filename), content_of(zipfile.Path(packed, entry.filename))
         else:
             with tarfile.open(path) as archive:
                 for item in archive:
                     if item.isfile() and wanted(item.name, item.size) and (stream := archive.extractfile(item)):
                         yield PurePosixPath(item.name), stream.read()
-    except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError):
+    except (tarfile.TarError, lzma.LZMAError, zlib.error, EOFError):
         raise GridfuseError(f"{path} is not a folder, a scenario, or a whole .zip or .tar archive") from None
     except OSError as error:
         raise GridfuseError(f"{error.filename or path}: {error.strerror or error}") from None
@@ -138,7 +139,7 @@ def _files(path: Path, split: str | None) -> Iterator[tuple[PurePosixPath, bytes
 def _commonroad(data: bytes, name: str) -> Recording:
     """Only places are read: NGSIM's stated speeds come from the step that follows."""
     with reading(name):
-        root = fromstring(data)
+        root = parse_xml(data)
         seconds = float(root.attrib["timeStepSize"])
     tracks = {}
     for obstacle in (*root.iterfind("obstacle"), *root.iterfind("dynamicObstacle")):
@@ -180,9 +181,10 @@ def _recording(name: str, source: str, lane_map: LaneMap, tracks: dict[str, _Tra
         if not 0 <= tracks[key].length < 1000:
             raise GridfuseError(f"{name}: track {key} has a length of {tracks[key].length} m")
     start = min((rows[0, 0] for rows in states.values()), default=0)
-    steps = round((max((rows[-1, 0] for rows in states.values()), default=0) - start) / STEP) + 1
+    seconds = max((rows[-1, 0] for rows in states.values()), default=0) - start
+    steps = round(min(seconds / STEP, MAX_TRACK_STEPS)) + 1
     if steps * len(tracks) > MAX_TRACK_STEPS:
-        raise GridfuseError(f"{name}: {len(tracks)} tracks over {steps * STEP:.0f} s are too much; cut it into parts")
+        raise GridfuseError(f"{name}: {len(tracks)} tracks over {seconds:.6g} s are too much; cut it into parts")
     places = np.full((len(tracks), steps), np.nan, complex)
     for row, (time, x, y) in zip(places, (rows.T for rows in states.values()), strict=True):
         at = (time - start) / STEP

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import zlib
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -79,13 +78,15 @@ def write_layer(stem: Path, layer: str, cells: Bytes, manifest: Manifest, key: K
     write_whole(Path(f"{stem}.{layer}.tif"), content.getvalue())
 
 
-def read_layer(stem: Path, layer: str) -> Bytes:
-    file = Path(f"{stem}.{layer}.tif")
+def read_layer(stem: Path, layer: str, classes: int) -> Bytes:
+    file, shape = Path(f"{stem}.{layer}.tif"), (classes, TILE, TILE) if layer == PROBABILITIES else (TILE, TILE)
     try:
-        cells = tifffile.imread(file, maxworkers=1)
-        if cells.shape[-2:] != (TILE, TILE) or cells.dtype != np.uint8:
-            raise ValueError(f"it holds {cells.dtype} of shape {cells.shape}")
-    except (OSError, ValueError, RuntimeError, zlib.error) as error:
+        with tifffile.TiffFile(file) as tiff:
+            page = tiff.pages.first
+            if page.shape != shape or page.dtype != np.uint8 or page.chunks[-1] > TILE or page.tilelength > TILE:
+                raise ValueError(f"it holds {page.dtype} of shape {page.shape}, not uint8 of shape {shape}")
+            cells = page.asarray(maxworkers=1)
+    except Exception as error:  # tifffile takes each tag's type and count as it finds them, and fails in any way
         raise GridfuseError(f"{file}: this tile of the map cannot be read: {error}") from None
     return np.flip(cells, -2)
 

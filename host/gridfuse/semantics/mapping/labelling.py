@@ -53,7 +53,7 @@ def label_tile(folder: Path, manifest: Manifest, key: Key) -> Tally:
             counts[(..., *of_window)], occupancy[of_window] = votes.counts[(..., *of_tile)], votes.occupancy[of_tile]
     own = (..., slice(HALO, -HALO), slice(HALO, -HALO))
     if Path(f"{stem}.{LABELS}.tif").exists():
-        labels = read_layer(stem, LABELS)
+        labels = read_layer(stem, LABELS, classes)
     else:
         counts[GROUND, list(manifest.class_set.movable)] *= occupancy >= 0
         tallied, bodies = cell_votes(counts, occupancy, manifest.resolution)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from gridfuse_codegen.documents import parse_json, read_limited
 from gridfuse_codegen.errors import GridfuseError
 
 from ...sinks.whole_file import write_whole
@@ -18,6 +19,7 @@ from .georeference import Georeference
 
 FILE = "map.json"
 FORMAT, VERSION = "gridfuse semantic map", 1
+MAX_BYTES = 256 << 20
 TILES = "tiles"
 TILE = 256
 RESOLUTIONS = (0.02, 2.0)
@@ -63,7 +65,9 @@ class Manifest(BaseModel):
     georeference: Georeference | None = None
     classes: dict[str, Any]
     drives: list[DriveRecord] = []
-    tiles: dict[Annotated[str, Field(pattern=r"^-?\d+_-?\d+$")], Annotated[str, Field(pattern=r"^[0-9a-z]+$")]] = {}
+    tiles: dict[
+        Annotated[str, Field(pattern=r"^-?[0-9]{1,9}_-?[0-9]{1,9}$")], Annotated[str, Field(pattern=r"^[0-9a-z]+$")]
+    ] = {}
     """For each tile, the folder under tiles/ that holds its files."""
     tallies: dict[str, Tally] = {}
 
@@ -98,8 +102,9 @@ class Manifest(BaseModel):
         file = folder / FILE
         if not file.is_file():
             raise GridfuseError(f"{folder}: not a semantic map, which is a folder with a {FILE}; see `gridfuse map`")
+        content = read_limited(file, MAX_BYTES, "a map's index")
         try:
-            fields = json.loads(file.read_bytes())
+            fields = parse_json(content)
             if not isinstance(fields, dict) or fields.get("format") != FORMAT:
                 raise GridfuseError(f"{file}: not the index of a {FORMAT}")
             if fields.get("version") != VERSION:

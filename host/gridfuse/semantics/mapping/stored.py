@@ -84,7 +84,7 @@ class SemanticMap:
         cells = np.full(shape, blank, np.uint8)
         for key, of_tile, of_cells in overlaps(corner, shape[-2:], TILE):
             if stem := self.manifest.stem(key):
-                cells[(..., *of_cells)] = read_layer(self.folder / stem, layer)[(..., *of_tile)]
+                cells[(..., *of_cells)] = read_layer(self.folder / stem, layer, len(self.classes))[(..., *of_tile)]
         return cells
 
 

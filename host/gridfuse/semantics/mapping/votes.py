@@ -16,6 +16,8 @@ from scipy.ndimage import maximum_filter
 from gridfuse_codegen.errors import GridfuseError
 
 from ...sinks.whole_file import write_whole
+from ...sources.entries import arrays_in, content_of
+from ...sources.unpacking import decompressed
 from .manifest import TILE, Key
 
 ENDING = ".votes"
@@ -83,12 +85,12 @@ class Votes:
     @classmethod
     def load(cls, file: Path, classes: int) -> Votes:
         votes = cls.none(classes)
+        packed, limit = content_of(file), 2 * votes.counts.nbytes
         try:
-            with np.load(io.BytesIO(zstandard.decompress(file.read_bytes()))) as archive:
-                for name, plane in votes._planes():
-                    if name in archive:
-                        plane[:] = archive[name]
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zstandard.ZstdError) as error:
+            planes = arrays_in(io.BytesIO(decompressed("zstd", packed, limit)), limit)
+            for name, plane in votes._planes():
+                plane[:] = planes.get(name, 0)
+        except ValueError as error:
             raise GridfuseError(f"{file}: this tile's votes cannot be read: {error}") from None
         return votes
 

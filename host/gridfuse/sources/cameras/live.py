@@ -10,14 +10,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from gridfuse_codegen.camera import Camera
+from gridfuse_codegen.camera import MAX_IMAGE_SIDE, Camera
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.settings import without_credentials
 
 from ...readings import Frame, Image
 from ..live.driver import RETRY_S
 from .matching import with_images
-from .opencv import opencv
+from .opencv import opencv, size_of
 
 OPEN_WAIT_S, READ_WAIT_S = 6.0, 2.0
 MAX_DELAY_S = 1.0
@@ -102,6 +102,8 @@ class LiveCamera:
         try:
             if not capture.isOpened():
                 return "cannot be opened; check the address, the password or permissions, and that it is on"
+            if max(size_of(capture)) > MAX_IMAGE_SIDE:
+                return f"sends pictures of more than {MAX_IMAGE_SIDE} a side, which is the limit"
             while not self._stop.is_set() and capture.grab():
                 arrived = time.monotonic()
                 taken = clock.taken(capture.get(self._cv2.CAP_PROP_POS_MSEC) / 1000, arrived)

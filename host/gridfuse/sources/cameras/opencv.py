@@ -17,3 +17,9 @@ def opencv() -> Any:
     except ImportError as error:
         raise missing_extra(f"video files and live cameras need OpenCV ({error})", "camera") from None
     return cv2
+
+
+def size_of(capture: Any) -> tuple[int, int]:
+    """The width and height that a stream states, before any picture is decoded."""
+    cv2 = opencv()
+    return int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))

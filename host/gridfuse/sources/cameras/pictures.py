@@ -13,6 +13,7 @@ from gridfuse_codegen.camera import MAX_IMAGE_SIDE
 from gridfuse_codegen.errors import GridfuseError
 
 from ...readings import Image, Pixels
+from ..entries import content_of
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
@@ -23,12 +24,12 @@ def packed_image(time: float, read: Callable[[], bytes], origin: str) -> Image:
 
 
 def file_image(time: float, file: Path) -> Image:
-    return packed_image(time, partial(_content, file), str(file))
+    return packed_image(time, partial(content_of, file), str(file))
 
 
 def as_shown(file: Path) -> Pixels:
     """As a viewer shows it: turned by its EXIF tag, and grey where transparent. A calibration holds for neither."""
-    return unpacked(_content(file), str(file), shown=True)
+    return unpacked(content_of(file), str(file), shown=True)
 
 
 def unpacked(content: bytes, origin: str, shown: bool = False) -> Pixels:
@@ -50,10 +51,3 @@ def unpacked(content: bytes, origin: str, shown: bool = False) -> Pixels:
         raise GridfuseError(f"{origin}: not a picture in any of the formats {', '.join(_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
         raise GridfuseError(f"{origin}: cannot be decoded: {error}") from None
-
-
-def _content(file: Path) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        raise GridfuseError(f"{file}: {error.strerror}") from None

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gridfuse_codegen.camera import MAX_IMAGE_SIDE
 from gridfuse_codegen.errors import GridfuseError
 
 from ...readings import Image, Pixels
-from .opencv import opencv
+from .opencv import opencv, size_of
 
 _SAME_MS = 0.5
 _SEEK_BEYOND_MS = 5000.0
@@ -24,6 +25,9 @@ class Video:
         self._path, self._cv2, self._threads = path, opencv(), threading.local()
         self._counted = False
         packets, times = self._capture(self._cv2.CAP_PROP_FORMAT, -1), []
+        width, height = size_of(packets)
+        if max(width, height) > MAX_IMAGE_SIDE:
+            raise GridfuseError(f"{path}: it is {width}×{height}; the limit is {MAX_IMAGE_SIDE} a side")
         while packets.grab():
             times.append(self._place(packets))
         self._times = sorted({time for time in times if time > -_SAME_MS})

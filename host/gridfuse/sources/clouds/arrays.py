@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import tokenize
 from pathlib import Path
 
 import numpy as np
 
+from ..entries import NPY_ERRORS
 from .fields import Cloud, checked_count, cloud_of_table
 
 WIDTHS = (4, 5, 3, 6)
@@ -38,7 +38,7 @@ def read_bin(path: Path, width: int) -> Cloud:
 def read_npy(path: Path) -> Cloud:
     try:
         array = np.lib.format.open_memmap(path, "r")
-    except (ValueError, SyntaxError, TypeError, OverflowError, tokenize.TokenError) as error:
+    except NPY_ERRORS as error:
         raise ValueError(f"truncated, or not an .npy file of numbers ({error})") from None
     if array.dtype.names and array.ndim in (1, 2):
         checked_count(array.size)

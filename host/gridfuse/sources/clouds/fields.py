@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_POINTS = 1 << 22
+MAX_BYTES = 1 << 30
+"""Of a file, and of its points once they are unpacked."""
 MAX_HEADER_LINES = 1000
 _INTENSITY = ("intensity", "scalar_intensity", "reflectivity", "i")
 _RING = ("ring", "channel")

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .body import binary_rows, header_lines, text_rows
-from .fields import Cloud, checked_count, cloud_of, wanted_fields
+from .fields import MAX_BYTES, Cloud, checked_count, cloud_of, wanted_fields
 
 _MOST_EXPANSION = 100  # LZF copies at most 264 bytes for 3
 
@@ -62,9 +62,11 @@ def read_pcd(file: BinaryIO) -> Cloud:
 def _decompressed(file: BinaryIO, size: int) -> bytes:
     import lzf
 
+    if size > MAX_BYTES:
+        raise ValueError(f"its points unpack to {size} bytes; the limit for a scan is {MAX_BYTES >> 20} MiB")
     try:
         packed_size, stated = struct.unpack("<II", file.read(8))
-        packed = file.read(min(packed_size, 2 * size + 64))
+        packed = file.read()[:packed_size]
         data = lzf.decompress(packed, size) if stated == size <= _MOST_EXPANSION * len(packed) else None
     except (ValueError, struct.error):
         data = None

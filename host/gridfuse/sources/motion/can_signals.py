@@ -12,6 +12,7 @@ from typing import Any
 import cantools
 from cantools.database.errors import UnsupportedDatabaseFormatError
 
+from gridfuse_codegen.documents import read_limited
 from gridfuse_codegen.errors import GridfuseError
 
 MAX_DBC_BYTES = 1 << 25
@@ -43,13 +44,10 @@ def _plain_unit(unit: str | None) -> str:
 class Dbc:
     def __init__(self, path: Path) -> None:
         self.path = path
+        content = read_limited(path, MAX_DBC_BYTES, "a DBC file")
+        text = content.decode("cp1252", "replace").removeprefix("ï»¿")  # the format's encoding
         try:
-            if path.stat().st_size > MAX_DBC_BYTES:
-                raise GridfuseError(f"{path}: larger than {MAX_DBC_BYTES >> 20} MiB, the limit for a DBC file")
-            text = path.read_text(encoding="cp1252", errors="replace").removeprefix("ï»¿")  # the format's encoding
             database: Any = cantools.database.load_string(text, database_format="dbc", strict=False)
-        except OSError as error:
-            raise GridfuseError(f"{path}: {error.strerror}") from None
         except UnsupportedDatabaseFormatError as error:
             raise GridfuseError(f"{path}: not a DBC file: {str(error.e_dbc)[:200]}") from None
         self._signals = [(message, signal) for message in database.messages for signal in message.signals]

@@ -173,7 +173,7 @@ class NmeaLog:
             for _, line, sentence in group:
                 try:
                     epoch.take(sentence)
-                except (ValueError, TypeError, AttributeError):
+                except (ValueError, TypeError, AttributeError, OverflowError):
                     broken.add(f"{self.path}: line {line}: a field cannot be read, so the sentence is left out")
             yield epoch
 

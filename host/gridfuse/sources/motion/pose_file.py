@@ -110,7 +110,7 @@ class PoseFile:
 
 def _names(text: str) -> list[str]:
     """A header's names as in `_TUM_NAMES`, where they are other spellings of those."""
-    bare = re.sub(r"\[.*?\]|\(.*?\)|[#%_.]", "", text.lower())
+    bare = re.sub(r"\[[^][]*\]|\([^()]*\)|[#%_.]", "", text.lower())
     return [re.sub(r"^(time(stamp)?|stamp)$", "t", re.sub(r"^[tp](?=[xyz]$)", "", word)) for word in _words(bare)]
 
 

@@ -6,6 +6,8 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from gridfuse_codegen.errors import GridfuseError
+
 from ..unpacking import UNPACK_ERRORS
 
 PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
@@ -66,6 +68,8 @@ def datagrams(file: BinaryIO, note: Callable[[str], None]) -> Iterator[Datagram]
                     yield Datagram(sender, port, data[start + _UDP.size : start + length], time)
                 else:
                     note("some packets were cut short as they were captured; capture with `tcpdump -s 0`")
+    except GridfuseError:
+        raise
     except (struct.error, ValueError, IndexError, KeyError, *UNPACK_ERRORS):
         note(f"truncated or corrupt: reading stopped after packet {count}")
 

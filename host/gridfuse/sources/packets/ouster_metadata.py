@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gridfuse_codegen.documents import parse_json, read_text
 from gridfuse_codegen.errors import GridfuseError
 
 MAX_BYTES = 1 << 20
@@ -55,22 +55,15 @@ class OusterMetadata:
     def __init__(self, text: str, origin: str) -> None:
         """`text` is in the flat layout of older tools, or the nested one of the sensor's HTTP API."""
         try:
-            self._read(_flattened(json.loads(text)))
+            self._read(_flattened(parse_json(text)))
         except KeyError as error:
             raise GridfuseError(f"{origin}: not an Ouster sensor's metadata: it has no {error}") from None
-        except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
             raise GridfuseError(f"{origin}: not usable as an Ouster sensor's metadata: {error}") from None
 
     @classmethod
     def load(cls, path: Path) -> OusterMetadata:
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                raise GridfuseError(f"{path}: too large for an Ouster sensor's metadata; the limit is 1 MiB")
-            return cls(path.read_text(encoding="utf-8-sig"), str(path))
-        except OSError as error:
-            raise GridfuseError(f"{path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise GridfuseError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+        return cls(read_text(path, MAX_BYTES, "an Ouster sensor's metadata"), str(path))
 
     def _read(self, keys: dict[str, Any]) -> None:
         self._altitude = np.radians(np.array(keys["beam_altitude_angles"], np.float64))

@@ -14,28 +14,29 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, ChunkIndex, Schema, Statistics
 
-from .storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, decompressed, in_time_order
+from ..unpacking import decompressed
+from .storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, damage_at, in_time_order, record_data
 
 MAGIC_BYTES = 8
 _RECORD = struct.Struct("<BQ")
 _FOOTER = struct.Struct("<BQQQI8s")
 _CHUNK = struct.Struct("<QQQII")
 _MESSAGE = struct.Struct("<HIQQ")
-_MALFORMED = (ValueError, KeyError, struct.error, McapError, OverflowError)
+_MALFORMED = (ValueError, KeyError, struct.error, McapError, OverflowError, OSError)
 
 
 def _record(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """The next record or, for a chunk, the whole records in it."""
     opcode, size = _RECORD.unpack(file.read(_RECORD.size))
-    if size > MAX_RECORD_BYTES or not opcode:
+    if not opcode or (opcode == Opcode.CHUNK and isinstance(file, ChunkContent)):
         raise ValueError("not a record")
-    data = file.read(size)
+    data = record_data(file, size)
     if opcode == Opcode.CHUNK:
         *_, crc, name_size = _CHUNK.unpack_from(data)
         name_end = _CHUNK.size + name_size
         method, content, start = str(data[_CHUNK.size : name_end], "utf-8"), data, name_end + 8
         if method:
-            content, start = decompressed(method, data[start:]), 0
+            content, start = decompressed(method, data[start:], MAX_RECORD_BYTES), 0
         if crc and len(data) == size and zlib.crc32(memoryview(content)[start:]) != crc:
             raise ValueError("wrong checksum")
         inner = ChunkContent(content, start)
@@ -59,7 +60,7 @@ class McapFile:
         try:
             self._read_summary()
             self.has_summary = True
-        except (*_MALFORMED, OSError):
+        except _MALFORMED:
             self._survey()
 
     def _declare(self, opcode: int, data: bytes) -> None:
@@ -106,8 +107,8 @@ class McapFile:
 
     def _read(self, place: int, everything: bool = False) -> Iterator[Message]:
         with self.path.open("rb") as file:
-            file.seek(place)
             try:
+                file.seek(place)
                 while True:
                     place = file.tell()
                     for opcode, data in _record(file):
@@ -120,8 +121,8 @@ class McapFile:
                             self._declare(opcode, data)
                     if not everything:
                         return
-            except _MALFORMED:
-                raise Damage(f"reading stopped in the record at byte {place}") from None
+            except _MALFORMED as error:
+                raise damage_at(place, error) from None
 
     def in_file_order(self) -> Iterator[Message]:
         return (Message(logged, topic, bytes(data)) for logged, topic, data in self._read(MAGIC_BYTES, everything=True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,10 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ...readings import Pose, Reading, Scan
-from ..clouds.fields import cloud_of
+from ..clouds.fields import checked_count, cloud_of
 from ..transforms import from_quaternion
-from ..unpacking import ZSTD_MAGIC
-from .storage import decompressed
+from ..unpacking import ZSTD_MAGIC, decompressed
+from .storage import MAX_RECORD_BYTES
 
 Decoder = Callable[[str, bytes], Any]
 """From a type's short name and a serialised message to the message."""
@@ -57,16 +58,19 @@ def _with_other_packages(store: Any, stamp: str) -> Any:
     return store
 
 
+@cache
 def ros1_decoder() -> Decoder:
     store = _with_other_packages(get_typestore(Stores.ROS1_NOETIC), "time")
     store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", _FULL_NAMES["TFMessage"]))
     return lambda kind, data: store.deserialize_ros1(data, _FULL_NAMES[kind])
 
 
+@cache
 def ros2_decoder() -> Decoder:
     store = _with_other_packages(get_typestore(Stores.ROS2_HUMBLE), "builtin_interfaces/Time")
     return lambda kind, data: store.deserialize_cdr(
-        decompressed("zstd", data) if data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else data, _FULL_NAMES[kind]
+        decompressed("zstd", data, MAX_RECORD_BYTES) if data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else data,
+        _FULL_NAMES[kind],
     )
 
 
@@ -95,7 +99,7 @@ def _scan(message: Any) -> Measured:
 
 def _cloud(message: Any) -> Measured:
     height, width, step = message.height, message.width, message.point_step
-    if height * width == 0:
+    if checked_count(height * width) == 0:
         return Measured(np.empty((0, 3), np.float32))
     fields = {field.name.lower(): field for field in message.fields}
     # Drivers leave row_step at 0, or at the size of the whole cloud.

@@ -5,12 +5,16 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from io import SEEK_CUR, BytesIO
+from io import SEEK_CUR, SEEK_END, BytesIO
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, Protocol, cast
+from typing import BinaryIO, NamedTuple, Protocol, cast
+
+from ..unpacking import PastLimit
 
 MAX_RECORD_BYTES = 1 << 30
+MAX_OVERLAP_BYTES = 4 << 30
+_TRUSTED_BYTES = 16 << 20
 _WORTH_A_VIEW_BYTES = 1 << 16
 
 
@@ -67,12 +71,17 @@ class Storage(Protocol):
 def in_time_order(chunks: Iterable[tuple[int, int]], read: Callable[[int], Iterable[Message]]) -> Iterator[Message]:
     """Merges chunks, given as (first time, place in the file). Only chunks that overlap in time are held together."""
     waiting: list[tuple[int, int, Message]] = []
-    arrival = count()
+    arrival, held = count(), 0
     try:
-        for start, place in sorted(chunks):
+        for start, place in sorted(set(chunks)):
             while waiting and waiting[0][0] <= start:
+                held -= len(waiting[0][2].data)
                 yield heapq.heappop(waiting)[2]
+            if held > MAX_OVERLAP_BYTES:
+                cause = f"more than the limit of {MAX_OVERLAP_BYTES >> 20} MiB overlaps it in time; sort the bag"
+                raise damage_at(place, PastLimit(cause))
             for message in read(place):
+                held += len(message.data)
                 heapq.heappush(waiting, (message.logged, next(arrival), message))
     except Damage:
         yield from (entry[2] for entry in sorted(waiting))
@@ -80,22 +89,16 @@ def in_time_order(chunks: Iterable[tuple[int, int]], read: Callable[[int], Itera
     yield from (entry[2] for entry in sorted(waiting))
 
 
-def decompressed(method: str, data: bytes) -> bytes:
-    """As much as the data holds, even where it is cut short. Raises ValueError if it is corrupt."""
-    import bz2
+def record_data(file: BinaryIO, size: int) -> bytes:
+    """What is there of `size` bytes. A large size is not taken on trust, since `read` makes room for it first."""
+    if size > MAX_RECORD_BYTES:
+        raise PastLimit(f"it states {size} bytes; the limit is {MAX_RECORD_BYTES >> 20} MiB")
+    if size > _TRUSTED_BYTES:
+        start = file.tell()
+        size = min(size, file.seek(0, SEEK_END) - start)
+        file.seek(start)
+    return file.read(size)
 
-    import lz4.frame
-    import zstandard
 
-    try:
-        if method in ("", "none"):
-            return data
-        if method == "bz2":
-            return bz2.BZ2Decompressor().decompress(data, MAX_RECORD_BYTES)
-        if method == "lz4":
-            return bytes(lz4.frame.LZ4FrameDecompressor().decompress(data))
-        if method == "zstd":
-            return zstandard.ZstdDecompressor().decompressobj().decompress(data)
-    except (OSError, RuntimeError, zstandard.ZstdError) as error:
-        raise ValueError(f"{method}: {error}") from None
-    raise ValueError(f"compression {method[:20]!r} is not supported")
+def damage_at(place: int, error: Exception) -> Damage:
+    return Damage(f"reading stopped in the record at byte {place}" + f": {error}" * isinstance(error, PastLimit))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from gridfuse_codegen.errors import GridfuseError
 
 from ...sources import ros1, ros2
-from ...sources.entries import ZIP_ERRORS, Entry, entries_of
+from ...sources.entries import Entry, entries_of, open_zip
 from ...sources.formats import MAX_LISTED, head_of
 from .drive import Controls, Drive, NoDrive, Sample
 from .table import read_table
@@ -43,8 +43,6 @@ def find_drives(path: Path | str, controls: Controls | None = None, steered: boo
         drives = search.named(path)
     except OSError as error:
         raise GridfuseError(f"{error.filename or path}: {error.strerror or error}") from None
-    except ZIP_ERRORS as error:
-        raise GridfuseError(f"{path}: a zip file is damaged: {error}") from None
     if not drives:
         raise NoDrive(f"{path}: is not {FORMATS}")
     return drives
@@ -73,7 +71,7 @@ class _Search:
             return self._bag(path)
         beside = entries_of(path.parent)
         table = next((beside[name] for end in TABLES if (name := path.stem.lower() + end) in beside), None)
-        return self._within(zipfile.Path(path), 0) or ([self._table(table, path.parent)] if table else [])
+        return self._within(zipfile.Path(open_zip(path)), 0) or ([self._table(table, path.parent)] if table else [])
 
     def _bag(self, path: Path) -> list[Drive]:
         if (files := bag_files(path)) is None:
@@ -86,7 +84,7 @@ class _Search:
         """Its pictures are in the zip file of its name, beside it, or in a folder beside it."""
         entries, stem = entries_of(folder), PurePath(table.name).stem.lower()
         packed = entries.get(f"{stem}.zip")
-        roots: list[Entry] = [zipfile.Path(packed)] if isinstance(packed, Path) else []
+        roots: list[Entry] = [zipfile.Path(open_zip(packed))] if isinstance(packed, Path) else []
         roots += [entries[stem]] if stem in entries and entries[stem].is_dir() else []
         roots += [folder]
         inner = [entry for root in roots for entry in entries_of(root).values() if "." not in entry.name]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.errors import GridfuseError
 
 from ...sources.entries import Entry, content_of
@@ -18,7 +18,6 @@ from .listed import Pictures, Record, listed_samples
 CAMERA_KEY = "cam/image_array"
 STEERING_KEYS = ("user/angle", "user/steering")
 _OLD_RECORD = re.compile(r"record_(\d+)\.json")
-_BAD_JSON = (ValueError, RecursionError)
 Entries = Mapping[str, Entry]
 
 
@@ -42,10 +41,11 @@ def _has_catalogs(entries: Entries) -> bool:
 def _catalogued(entries: Entries) -> Iterator[tuple[str, str | bytes]]:
     """The manifest's fifth line lists the catalogs, and the deleted records by their place in all of them."""
     manifest = entries["manifest.json"]
+    content = content_of(manifest)
     try:
-        listing = json.loads(content_of(manifest).strip().splitlines()[4])
+        listing = parse_json(content.strip().splitlines()[4])
         names, deleted = [name.lower() for name in listing["paths"]], set(listing["deleted_indexes"])
-    except (*_BAD_JSON, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise GridfuseError(f"{manifest}: line 5 must list the paths and deleted_indexes; it is damaged") from None
     index = 0
     for name in names:
@@ -60,8 +60,8 @@ def _catalogued(entries: Entries) -> Iterator[tuple[str, str | bytes]]:
 def _one_a_file(entries: Entries) -> Iterator[tuple[str, str | bytes]]:
     listing = entries.get("exclude.json")
     try:
-        excluded = set(map(int, json.loads(content_of(listing)))) if listing else set()
-    except (*_BAD_JSON, TypeError, OverflowError):
+        excluded = set(map(int, parse_json(content_of(listing)))) if listing else set()
+    except (ValueError, TypeError, OverflowError):
         raise GridfuseError(f"{listing}: is not a list of record numbers") from None
     files = {int(named[1]): file for name, file in entries.items() if (named := _OLD_RECORD.fullmatch(name))}
     return ((str(files[number]), content_of(files[number])) for number in sorted(files.keys() - excluded))
@@ -75,12 +75,12 @@ def _records(
     seen: dict[str, Any] = {}
     for place, text in texts:
         try:
-            fields = dict(json.loads(text))
+            fields = dict(parse_json(text))
             seen |= dict.fromkeys(fields)
             picture, milliseconds = str(fields[camera]), fields.get("_timestamp_ms", fields.get("milliseconds"))
             time = None if milliseconds is None else int(milliseconds) / 1000
             value = next((float(fields[key]) for key in keys if fields.get(key) is not None), None)
-        except (*_BAD_JSON, KeyError, TypeError, OverflowError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             broken.add(f"{place}: is left out, as it is damaged or has no {camera}")  # as when the power was cut
             continue
         if not controls.steering and fields.get("user/mode") not in ("user", None):

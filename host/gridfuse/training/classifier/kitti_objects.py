@@ -17,11 +17,13 @@ from ...classification import CLASSES
 from ...classification.inputs import patch_input
 from ...presets import load_preset
 from ...sources.cameras.pictures import unpacked
+from ...sources.entries import arrays_in, content_of, open_zip
 from ...sources.text import numbered_lines
 from .samples import Floats, Sample
 
 TABLE = "objects.csv"
 _COLUMNS = ("id", "label", "split", "drive", "file")
+MAX_CLOUD_BYTES = 4 << 30
 _BACKGROUND_STEP = 4  # all of them would swamp the real misc, and make anything dark or blurred misc
 _WIDE_GRID = {"resolution": 0.2, "size": [896, 896]}
 
@@ -37,19 +39,19 @@ def read_objects(folder: Path, training: bool) -> list[Sample]:
     backgrounds = itertools.count()
     samples, place = [], f"{folder}"
     try:
-        clouds = dict(np.load(scans)) if (scans := folder / "lidar_patches.npz").exists() else {}
-        with zipfile.ZipFile(folder / "crops.zip") as crops:
+        clouds = arrays_in(scans, MAX_CLOUD_BYTES) if (scans := folder / "lidar_patches.npz").exists() else {}
+        with open_zip(folder / "crops.zip") as crops:
             for row in rows:
                 place, label = f"{table}: object {row['id']}", row["label"].lower()
                 if (row["split"].lower() == "train") != training:
                     continue
                 if label == "background" and (not training or next(backgrounds) % _BACKGROUND_STEP):
                     continue
-                picture = partial(unpacked, crops.read(row["file"]), place)
+                picture = partial(unpacked, content_of(zipfile.Path(crops, row["file"])), place)
                 patch = _patch(fuser, clouds[row["id"]], row) if row["id"] in clouds else None
                 motion = None if patch is None else np.full(3, -1, np.float32)
                 samples.append(Sample(row["file"], labels[label], row["drive"], picture, patch, motion))
-    except (KeyError, ValueError, csv.Error, zipfile.BadZipFile) as error:
+    except (KeyError, ValueError, csv.Error) as error:
         raise GridfuseError(f"{place}: {'unknown: ' * isinstance(error, KeyError)}{error}") from None
     if not samples:
         raise GridfuseError(f"{table}: has no objects {'in' if training else 'outside'} the split named train")

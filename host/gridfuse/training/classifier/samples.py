@@ -1,7 +1,6 @@
 """Labelled samples, from class folders or a set of KITTI objects. Needs no PyTorch."""
 
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from ...classification import CLASSES
 from ...classification.inputs import PATCH_SHAPE
 from ...readings import Pixels
 from ...sources.cameras.pictures import SUFFIXES, file_image
+from ...sources.entries import arrays_in
 
 Floats = NDArray[np.float32]
 
@@ -100,16 +100,13 @@ def _paired(pictures: list[Path], patches: list[Path]) -> list[tuple[Path, Path 
 
 def _read_patch(path: Path) -> tuple[Floats, Floats, bool]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_PATCH_BYTES:
-                raise ValueError("it is too large")
-        with np.load(path) as arrays:
-            patch, motion = arrays["patch"].astype(np.float32), arrays["motion"].astype(np.float32)
-            simulated = bool(arrays.get("simulated", False))
+        arrays = arrays_in(path, _MAX_PATCH_BYTES)
+        patch, motion = arrays["patch"].astype(np.float32), arrays["motion"].astype(np.float32)
+        simulated = bool(arrays.get("simulated", False))
         if (patch.shape, motion.shape) != (PATCH_SHAPE, (3,)):
             raise ValueError(f"patch and motion must have the shapes {PATCH_SHAPE} and (3,)")
         if not (np.isfinite(patch).all() and np.isfinite(motion).all()):
             raise ValueError("it holds numbers that are not finite")
-    except (OSError, EOFError, KeyError, ValueError, MemoryError, zipfile.BadZipFile) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise GridfuseError(f"{path}: not a patch as `gridfuse dataset` writes them: {error}") from None
     return patch, motion, simulated
