@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -56,7 +57,9 @@ def imported_by(*arguments):
 
 
 def test_help_puts_the_main_job_first(cli):
-    commands = [line.split()[0] for line in cli("--help").split("Commands:\n")[1].splitlines()]
+    listing = cli("--help").split("The main job:\n")[1]
+    commands = re.findall(r"^  (\w+)", listing, re.MULTILINE)
+    assert "..." not in listing
     assert commands[:5] == ["run", "demo", "init", "generate", "build"]
     assert {"doctor", "eval"} <= set(commands)
     assert cli("--version") == f"gridfuse {gridfuse.__version__}\n"

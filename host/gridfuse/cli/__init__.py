@@ -36,60 +36,64 @@ from . import (
     v2x,
     view,
 )
+from .groups import command_group
 
-# Without markup, help and errors print users' text as it is, and rich is not imported.
-app = typer.Typer(
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    add_completion=False,
-    no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-_COMMANDS: dict[typer.Typer, dict[str, Callable[..., None]]] = {
-    app: {
+_COMMANDS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "The main job": {
         "run": run.run,
         "demo": demo.demo,
         "init": init.init,
         "generate": generate.generate,
         "build": generate.build,
         "flash": flash.flash,
-        "info": info.info,
-        "view": view.view,
-        "render": render.render,
-        "batch": batch.batch,
-        "serve": serve.serve,
-        "cone": v2x.cone,
+    },
+    "Recordings and results": {"info": info.info, "view": view.view, "render": render.render, "batch": batch.batch},
+    "In the vehicle and by the road": {"serve": serve.serve, "ros": ros.ros, "cone": v2x.cone},
+    "Cameras, maps and steering": {
         "classify": classify.classify,
-        "dataset": classify.dataset,
         "segment": segment.segment,
         "map": map.map_drives,
         "localise": localise.localise,
+        "lanes": lanes.app,
+        "steer": steer.app,
+    },
+    "Training and checking": {
+        "dataset": classify.dataset,
+        "train": train.app,
+        "eval": evaluate.app,
         "bench": bench.bench,
         "doctor": doctor.doctor,
     },
-    evaluate.app: {
-        "v2x": v2x.evaluate_v2x,
-        "segmentation": segment.evaluate_segmentation,
-        "semantic-map": map.semantic_map,
-        "semantic-localisation": localise.semantic_localisation,
-        "lane-localisation": lane_localisation.lane_localisation,
-        "prediction": prediction.evaluate_prediction,
-        "steering": steer_scores.steering,
-        "manoeuvres": steer_scores.manoeuvres,
-        "ralph": steer_scores.ralph,
-        "arbitration": steer_scores.arbitration,
-        "contours": steer_scores.contours,
-    },
-    train.app: {"segmenter": segment.train_segmenter, "predictor": prediction.train_predictor},
 }
-for group, commands in _COMMANDS.items():
+_EVALUATIONS: dict[str, Callable[..., None]] = {
+    "v2x": v2x.evaluate_v2x,
+    "segmentation": segment.evaluate_segmentation,
+    "semantic-map": map.semantic_map,
+    "semantic-localisation": localise.semantic_localisation,
+    "lane-localisation": lane_localisation.lane_localisation,
+    "prediction": prediction.evaluate_prediction,
+    "steering": steer_scores.steering,
+    "manoeuvres": steer_scores.manoeuvres,
+    "ralph": steer_scores.ralph,
+    "arbitration": steer_scores.arbitration,
+    "contours": steer_scores.contours,
+}
+
+app = command_group(
+    _COMMANDS,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for commands in _COMMANDS.values():
     for name, command in commands.items():
-        group.command(name)(command)
-app.command(context_settings=ros.SETTINGS)(ros.ros)
-app.add_typer(lanes.app, name="lanes")
-app.add_typer(steer.app, name="steer")
-app.add_typer(evaluate.app, name="eval")
-app.add_typer(train.app, name="train")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, context_settings=ros.SETTINGS if command is ros.ros else None)(command)
+for name, command in _EVALUATIONS.items():
+    evaluate.app.command(name)(command)
+train.app.command("segmenter")(segment.train_segmenter)
+train.app.command("predictor")(prediction.train_predictor)
 
 
 def _print_version(wanted: bool) -> None:

@@ -9,6 +9,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
+from .groups import command_group
 
 MAX_SEEDS = 1000
 
@@ -31,7 +32,7 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write the trajectories, truth and faults behind the scores.")
 ]
 
-app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, add_completion=False)
+app = command_group()
 
 
 @app.callback()

@@ -9,13 +9,14 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from ..sinks.whole_file import refuse_existing
+from .groups import command_group
 from .view import HOST
 
 if TYPE_CHECKING:
     from ..lanes import LaneMap
 
 PORT = 8081
-app = typer.Typer(no_args_is_help=True, help="Look at a lane map, or serve it.")
+app = command_group(help="Look at a lane map, or serve it.")
 Map = Annotated[
     str,
     typer.Argument(

@@ -10,6 +10,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..links import FORMS
 from . import options, steer_options
+from .groups import command_group
 from .lanes import Overrides
 from .prediction import LanesOrigin, LanesStart, lanes_of
 from .report import progress_bar
@@ -19,7 +20,7 @@ MAX_SECONDS = 3600
 _RECORDINGS = "A Donkey Car tub, a CSV of pictures and steering, a zip of either, a ROS bag, a LIDAR recording"
 _SIMULATOR = "a simulated road: sim:lined, sim:unlined, sim:night, sim:wall and others"
 
-app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, add_completion=False)
+app = command_group()
 
 
 @app.callback()

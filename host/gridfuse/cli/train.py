@@ -9,8 +9,9 @@ import typer
 from gridfuse_codegen.errors import missing_extra
 
 from . import options
+from .groups import command_group
 
-app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, add_completion=False)
+app = command_group()
 
 
 @app.callback()
