@@ -15,6 +15,8 @@
 #define UART0_EVENTS_TXDRDY GF_REGISTER(0x4000211Cu)
 #define UART0_INTENSET GF_REGISTER(0x40002304u)
 #define UART0_INTENSET_RXDRDY (1u << 2)
+#define UART0_ERRORSRC GF_REGISTER(0x40002480u)
+#define UART0_ERRORSRC_OVERRUN (1u << 0)
 #define UART0_ENABLE GF_REGISTER(0x40002500u)
 #define UART0_PSELTXD GF_REGISTER(0x4000250Cu)
 #define UART0_PSELRXD GF_REGISTER(0x40002514u)
@@ -105,6 +107,10 @@ void gf_uart_resume(gf_uart uart) {
 
 /* The event is cleared first, since reading a byte raises it again if another is waiting. */
 static void receive(void) {
+    if (UART0_ERRORSRC & UART0_ERRORSRC_OVERRUN) {
+        UART0_ERRORSRC = UART0_ERRORSRC_OVERRUN;
+        gf_count_overrun();
+    }
     while (UART0_EVENTS_RXDRDY) {
         if (!gf_uart_has_room(GF_HOST_UART)) {
             gf_mask_irq(UART0_IRQ);

@@ -8,6 +8,16 @@
 #define SCB_CCR_IC (1u << 17)
 #define SCB_ICIALLU GF_REGISTER(0xE000EF50u)
 #define SCB_DCISW GF_REGISTER(0xE000EF60u)
+#define MPU_CTRL GF_REGISTER(0xE000ED94u)
+#define MPU_CTRL_ENABLE (1u << 0)
+#define MPU_CTRL_PRIVDEFENA (1u << 2)
+#define MPU_RNR GF_REGISTER(0xE000ED98u)
+#define MPU_RBAR GF_REGISTER(0xE000ED9Cu)
+#define MPU_RASR GF_REGISTER(0xE000EDA0u)
+#define MPU_RASR_ENABLE (1u << 0)
+#define MPU_RASR_SIZE(value) ((value) << 1)
+#define MPU_RASR_SRD(value) ((value) << 8)
+#define MPU_RASR_XN (1u << 28)
 
 #define SOURCE_PLL 3u
 #define PLL_FROM_CRYSTAL 2u
@@ -16,6 +26,17 @@
 #define AHB_DIVIDE_BY_2 8u
 #define APB_DIVIDE_BY_2 4u
 #define FIRST_MENDED_REVISION 0x2000u
+#define ALL_4_GIB 31u
+#define ON_CHIP_EIGHTHS 0x87u /* all but 0x60000000 to 0xDFFFFFFF */
+
+/* The core may read any normal memory speculatively, and a read of external memory that is not there can stall it. */
+static void forbid_external_memory(void) {
+    MPU_RNR = 0;
+    MPU_RBAR = 0;
+    MPU_RASR = MPU_RASR_XN | MPU_RASR_SRD(ON_CHIP_EIGHTHS) | MPU_RASR_SIZE(ALL_4_GIB) | MPU_RASR_ENABLE;
+    MPU_CTRL = MPU_CTRL_PRIVDEFENA | MPU_CTRL_ENABLE;
+    gf_barrier();
+}
 
 /* The data cache has 4 ways of 128 sets. Nothing uses DMA, so it never needs cleaning. */
 static void start_caches(void) {
@@ -30,6 +51,7 @@ static void start_caches(void) {
 void gf_board_wake_memory(void) {
     PWR_CR3 = (PWR_CR3 & ~(PWR_CR3_SCUEN | PWR_CR3_BYPASS)) | PWR_CR3_LDOEN;
     gf_await(&PWR_CSR1, PWR_CSR1_ACTVOSRDY, PWR_CSR1_ACTVOSRDY);
+    forbid_external_memory();
     RCC_AHB2ENR |= RCC_AHB2ENR_SRAM1EN | RCC_AHB2ENR_SRAM2EN | RCC_AHB2ENR_SRAM3EN;
     (void)RCC_AHB2ENR;
     /* An erratum of revision Y: reads of AXI SRAM that overlap can be corrupted. */

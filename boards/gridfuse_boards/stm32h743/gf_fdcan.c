@@ -40,7 +40,6 @@
 #define FDCAN_TXESC GF_REGISTER(0x4000A0C8u)
 #define FDCAN_TXBRP GF_REGISTER(0x4000A0CCu)
 #define FDCAN_TXBAR GF_REGISTER(0x4000A0D0u)
-#define FDCAN_TXBCR GF_REGISTER(0x4000A0D4u)
 
 /* The message RAM takes whole words only. It holds the elements to receive, those to send, and then the filter.
  * An element has two words of header and 16 of data. */
@@ -57,15 +56,19 @@
 enum { ID_SHIFT = 18, LENGTH_SHIFT = 16 };
 
 static const uint8_t size_of_length[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 48, 64};
+static const gf_peripheral wiring = GF_CAN_WIRING;
 static int started;
+
+static int leave_bus(void) {
+    FDCAN_CCCR |= FDCAN_CCCR_INIT;
+    return gf_await(&FDCAN_CCCR, FDCAN_CCCR_INIT, FDCAN_CCCR_INIT);
+}
 
 /* Its clock can only come from a PLL or the crystal, so without the PLL there is no CAN. */
 void gf_start_can(gf_clock clock) {
-    static const gf_peripheral wiring = GF_CAN_WIRING;
     if (clock != GF_PLL_CLOCK) return;
     gf_connect(&wiring);
-    FDCAN_CCCR = FDCAN_CCCR_INIT;
-    if (!gf_await(&FDCAN_CCCR, FDCAN_CCCR_INIT, FDCAN_CCCR_INIT)) return;
+    if (!leave_bus()) return;
     FDCAN_CCCR |= FDCAN_CCCR_CCE;
     FDCAN_NBTP = GF_CAN_NBTP;
 #if GF_CAN_FD
@@ -105,8 +108,6 @@ int gf_can_send(const gf_can_frame *frame) {
 
 uint32_t gf_can_waiting(void) { return started ? gf_count_bits(FDCAN_TXBRP) : 0; }
 
-void gf_can_withdraw(void) { FDCAN_TXBCR = FDCAN_TXBRP; }
-
 static void take_frame(const volatile uint32_t *element) {
     const uint32_t identifier = element[0], format = element[1];
     gf_can_frame frame;
@@ -117,16 +118,31 @@ static void take_frame(const volatile uint32_t *element) {
     gf_can_deliver(&frame);
 }
 
-void gf_can_interrupt(void) {
-    const uint32_t events = FDCAN_IR;
-    FDCAN_IR = events;
-    if (events & FDCAN_IR_RF0L) gf_count_overrun();
-    if (events & FDCAN_IR_BO) FDCAN_CCCR &= ~FDCAN_CCCR_INIT; /* bus-off stops the controller; this starts recovery */
+static void take_frames(void) {
     for (uint32_t fifo; (fifo = FDCAN_RXF0S) & FDCAN_RXF0S_F0FL(0x7Fu);) {
         const uint32_t index = fifo >> 8 & 63u;
         take_frame(ELEMENT(index));
         FDCAN_RXF0A = index;
     }
+}
+
+/* The manual does not allow cancelling frames in the transmit FIFO. Opening the configuration empties both FIFOs. */
+void gf_can_withdraw(void) {
+    gf_mask_irq(wiring.irq);
+    gf_barrier();
+    leave_bus();
+    take_frames();
+    FDCAN_CCCR |= FDCAN_CCCR_CCE;
+    FDCAN_CCCR &= ~FDCAN_CCCR_INIT;
+    gf_allow_irq(wiring.irq);
+}
+
+void gf_can_interrupt(void) {
+    const uint32_t events = FDCAN_IR;
+    FDCAN_IR = events;
+    if (events & FDCAN_IR_RF0L) gf_count_overrun();
+    if (events & FDCAN_IR_BO) FDCAN_CCCR &= ~FDCAN_CCCR_INIT; /* bus-off stops the controller; this starts recovery */
+    take_frames();
 }
 
 #endif

@@ -151,10 +151,10 @@ static int send_segmented(gf_can *can, const uint8_t *packet, size_t size) {
         if (!may_proceed(can)) return 0;
         for (size_t block = can->flow[1] ? can->flow[1] : size; block && sent < size; block--) {
             size_t piece = gf_fewer(size - sent, room - 1);
+            if (sent > room) keep_gap(can, can->flow[2]); /* between any two of these, even across blocks */
             head[0] = (uint8_t)(CONSECUTIVE | (++number & 0x0F));
             if (!put(can, head, 1, packet + sent, piece)) return 0;
             sent += piece;
-            if (block > 1 && sent < size) keep_gap(can, can->flow[2]);
         }
     }
     return 1;

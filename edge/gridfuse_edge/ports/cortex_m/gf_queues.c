@@ -71,10 +71,11 @@ int gf_can_receive(gf_can_frame *frame) {
     return 1;
 }
 
-/* A masked interrupt still ends the sleep, so none can slip in between the test and the sleep. */
+/* A masked interrupt still ends the sleep, so none can slip in between the test and the sleep. An STM32 that stays
+ * debuggable in sleep can fetch the next instructions wrongly (ES0182); its errata sheet's remedy is three NOPs. */
 void gf_await_input(void) {
     __asm__ volatile("cpsid i" ::: "memory");
     if (is_empty(&uarts[GF_HOST_UART]) && is_empty(&uarts[GF_LIDAR_UART]) && is_empty(&can))
-        __asm__ volatile("dsb\n\twfi");
+        __asm__ volatile("dsb\n\twfi\n\tnop\n\tnop\n\tnop");
     __asm__ volatile("cpsie i" ::: "memory");
 }
