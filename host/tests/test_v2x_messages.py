@@ -110,6 +110,21 @@ def test_cpms_decode_with_the_full_modules(cpm_modules, origin):
     assert (first["objectDimensionX"]["value"], first["objectDimensionY"]["value"]) == (42, 18)
     assert (first["angles"]["zAngle"]["value"], first["objectAge"]) == (286, 700)
     assert first["classification"] == [{"objectClass": ("vruSubClass", ("pedestrian", 0)), "confidence": 80}]
+    car, truck = (o["classification"][0]["objectClass"] for o in objects[2:4])
+    assert (car, truck) == (("vehicleSubClass", 5), ("vehicleSubClass", 8))
+    assert tuple(thing.class_name for thing in cpm.decode_cpm(ours).things) == CLASSES
+
+
+def test_a_class_without_a_confidence_is_not_taken_as_certain():
+    assert cpm._class([{"kind": ("vehicle", 5), "confidence": 101}]) == ("car", 0.8)
+
+
+def test_a_reversing_cam_has_the_heading_of_its_movement_and_sizes_rounded_up():
+    sent = encode_cam(CAR._replace(bearing=90.0, speed=-2.0), (4.31, 1.71))
+    state = uper.decode("Cam", sent)["awareness"]["state"][1]
+    assert (state["heading"]["value"], state["direction"], state["length"], state["width"]) == (2700, 1, 44, 18)
+    (body,) = decode_cam(sent, NOW).things
+    assert (body.velocity, body.position, body.yaw) == pytest.approx((-2, -2.2, 0))
 
 
 @pytest.mark.parametrize("extension_bit", [False, True])

@@ -19,7 +19,7 @@ from gridfuse.cli import app
 from gridfuse.evaluation.v2x_scenario import START, Street
 from gridfuse.object_risk import raised
 from gridfuse.presets import load_preset
-from gridfuse.results import Alert, Grid, Risk, Scene, TrackedObject
+from gridfuse.results import CLASSES, Alert, Grid, Risk, Scene, TrackedObject
 from gridfuse.rig_text import rig_text
 from gridfuse.sinks.objects_jsonl import object_record
 from gridfuse.sources.motion.gps import SerialGps
@@ -30,6 +30,7 @@ from gridfuse.v2x.cpm import decode_cpm, encode_cpm
 from gridfuse.v2x.denm import decode_denm, encode_roadworks
 from gridfuse.v2x.geodesy import Tie
 from gridfuse.v2x.messages import Origin, Thing, its_time
+from gridfuse.v2x.schedule import CpmSchedule
 
 HERE = (45.2180312, 5.8071045)
 EARTH = Geod(ellps="WGS84")
@@ -162,6 +163,14 @@ def test_objects_go_out_by_the_inclusion_rules(air):
     assert all(4 < abs(a - b) < 6 for a, b in pairwise(t.position for r in fast for t in r.things if t.id == 2))
     assert np.allclose(times_of(slow), [0, 1000, 1320], atol=100)
     assert walker[0].things[0].velocity == 1j  # x is north
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_all_classes_but_motor_vehicles_go_out_twice_a_second(name):
+    schedule, probabilities = CpmSchedule(10), tuple(float(each == name) for each in CLASSES)
+    thing = replace(tracked(1, 0, 0, length=3), probabilities=probabilities)
+    sent = [now for now in range(0, 1100, 100) if (due := schedule.due([thing], now, 100)) and due[0]]
+    assert sent == ([0, 1000] if name in ("car", "truck") else [0, 500, 1000])
 
 
 @pytest.mark.parametrize("period", [0.1, 0.3, 0.5])

@@ -18,6 +18,7 @@ from .messages import (
     Thing,
     clamped,
     decidegrees,
+    decimetres,
     header_fields,
     place_fields,
     read_place,
@@ -41,12 +42,13 @@ def encode_cam(origin: Origin, size: tuple[float, float], yaw_rate: float = 0.0,
 def _vehicle(origin: Origin, size: tuple[float, float], yaw_rate: float) -> Fields:
     unknown = {"acceleration": {"value": 161, "error": 102}, "trailer": 4, "yawRateError": 8}
     unknown |= {"curvature": 1023, "curvatureError": 7, "curvatureMode": 2}
+    reverses = origin.speed < -0.1  # the heading is that of the movement, not of the body
     return unknown | {
-        "heading": {"value": decidegrees(origin.bearing), "error": NO_ERROR},
+        "heading": {"value": decidegrees(origin.bearing + 180 * reverses), "error": NO_ERROR},
         "speed": {"value": clamped(abs(origin.speed) * 100, 0, _NO_SPEED - 1), "error": NO_ERROR},
-        "direction": _BACKWARD if origin.speed < -0.1 else 0,
-        "length": clamped(size[0] * 10, 1, _NO_LENGTH - 1),
-        "width": clamped(size[1] * 10, 1, _NO_WIDTH - 1),
+        "direction": _BACKWARD if reverses else 0,
+        "length": decimetres(size[0], _NO_LENGTH - 1),
+        "width": decimetres(size[1], _NO_WIDTH - 1),
         "yawRate": clamped(math.degrees(yaw_rate) * 100, -32766, 32766),
     }
 
@@ -75,13 +77,14 @@ def _body(state: Fields, time_ms: int, station_type: int) -> Thing:
         if speed > 1:
             raise ImplausibleError("it moves, but has no heading")
         return Thing(0, time_ms, 0j, length=_USUAL_WIDTH, width=_USUAL_WIDTH)
-    forward = direction_of(state["heading"]["value"] / 10)
+    travel = direction_of(state["heading"]["value"] / 10)
+    forward = -travel if state["direction"] == _BACKWARD else travel
     length = state["length"] % _NO_LENGTH / 10 or _USUAL_LENGTH
     return Thing(
         id=0,
         time_ms=time_ms,
         position=-forward * length / 2,
-        velocity=forward * (-speed if state["direction"] == _BACKWARD else speed),
+        velocity=travel * speed,
         yaw=cmath.phase(forward),
         length=length,
         width=state["width"] % _NO_WIDTH / 10 or _USUAL_WIDTH,

@@ -13,12 +13,14 @@ from .messages import (
     CPM,
     DEVIATIONS_IN_95,
     NO_ERROR,
+    STATION_TYPES,
     Fields,
     Origin,
     Report,
     Thing,
     clamped,
     decidegrees,
+    decimetres,
     header_fields,
     place_fields,
     read_place,
@@ -31,11 +33,12 @@ _OBJECT_BYTES, _OTHER_BYTES, _SENSOR_BYTES = 31, 50, 3  # at most
 _FROM_VEHICLE, _FROM_ROADSIDE, _SENSORS, _OBJECTS = 1, 2, 3, 5
 _LIDAR = 2
 _FARTHEST_CM, _FASTEST_CM_S, _NO_SPEED = 131071, 16382, 16383
-_NO_POSITION_ERROR, _NO_SIZE, _NO_SIZE_ERROR = 4096, 256, 32
+_NO_POSITION_ERROR, _NO_SIZE, _NO_SIZE_ERROR, _NO_PERCENT = 4096, 256, 32, 101
 # For what another maker's message leaves out.
 _USUAL_DEVIATION, _USUAL_CONFIDENCE, _USUAL_SIZES = 0.3, 0.8, {"car": (4.5, 1.8), "truck": (10.0, 2.5)}
-# A vehicle's class has 4 bits, but asn1tools reads none and then misreads every later object. So it is not sent.
 _KINDS: dict[str, tuple[str, Any]] = {
+    "car": ("vehicle", STATION_TYPES["car"]),
+    "truck": ("vehicle", STATION_TYPES["heavy_truck"]),
     "pedestrian": ("person", ("pedestrian", 0)),
     "crowd": ("group", {"count": 0}),
     "two_wheeler": ("person", ("cyclist", 0)),
@@ -86,8 +89,8 @@ def _object_fields(thing: Thing, time_ms: int) -> Fields:
         "position": pair(thing.position, thing.position_deviation, _FARTHEST_CM, _NO_POSITION_ERROR),
         "velocity": ("cartesian", pair(thing.velocity, thing.velocity_deviation, _FASTEST_CM_S, NO_ERROR)),
         "angles": {"yaw": {"value": decidegrees(math.degrees(thing.yaw)), "error": NO_ERROR}},
-        "width": {"value": clamped(math.ceil(thing.width * 10 - 1e-6), 1, _NO_SIZE - 1), "error": _NO_SIZE_ERROR},
-        "length": {"value": clamped(math.ceil(thing.length * 10 - 1e-6), 1, _NO_SIZE - 1), "error": _NO_SIZE_ERROR},
+        "width": {"value": decimetres(thing.width, _NO_SIZE - 1), "error": _NO_SIZE_ERROR},
+        "length": {"value": decimetres(thing.length, _NO_SIZE - 1), "error": _NO_SIZE_ERROR},
         "age": clamped(thing.age * 1000, 0, 1500),
         "quality": quality,
     }
@@ -160,10 +163,10 @@ def _velocity(form: str | None, fields: Any) -> tuple[complex, int]:
 def _class(classes: Sequence[Fields]) -> tuple[str | None, float]:
     if not classes:
         return None, 1.0
-    best = max(classes, key=lambda entry: entry["confidence"] % 101)
+    best = max(classes, key=lambda entry: entry["confidence"] % _NO_PERCENT)
     family, member = best["kind"]
     if family == "vehicle":
         name = CLASS_OF_TYPE.get(member)
     else:
         name = _PEOPLE.get(member[0], "misc") if family == "person" else "crowd" if family == "group" else "misc"
-    return name, min(best["confidence"], 100) / 100
+    return name, best["confidence"] % _NO_PERCENT / 100 or _USUAL_CONFIDENCE

@@ -88,6 +88,11 @@ def clamped(value: float, low: int, high: int) -> int:
     return min(max(round(value), low), high)
 
 
+def decimetres(metres: float, most: int) -> int:
+    """A size is rounded up."""
+    return clamped(math.ceil(metres * 10 - 1e-6), 1, most)
+
+
 def decidegrees(degrees: float) -> int:
     return round(degrees * 10) % 3600
 

@@ -12,7 +12,7 @@ from ..results import TrackedObject
 SHORTEST, LONGEST = 100, 1000
 _HISTORY_EVERY, _PEOPLE_EVERY, _QUICK_CAMS = 500, 500, 3
 _MOVED_M, _SPED_M_S, _TURNED = 4.0, 0.5, math.radians(4)
-_PEOPLE, _PERSON_M = ("pedestrian", "crowd", "two_wheeler"), 2.5
+_TYPE_A, _PERSON_M = ("pedestrian", "crowd", "two_wheeler", "misc"), 2.5
 
 
 class State(NamedTuple):
@@ -71,7 +71,7 @@ class CpmSchedule:
         if now - self._sent_at < SHORTEST:
             return None
         last = self._included = {o.id: self._included[o.id] for o in objects if o.id in self._included}
-        people = {thing.id for thing in objects if _is_person(thing)}
+        people = {thing.id for thing in objects if _is_type_a(thing)}
         all_people = any(_is_due(last[n].time, now, gap, _PEOPLE_EVERY) for n in people if n in last)
 
         def is_wanted(thing: TrackedObject) -> bool:
@@ -90,9 +90,9 @@ class CpmSchedule:
         return chosen, sensors
 
 
-def _is_person(thing: TrackedObject) -> bool:
-    """Until it has a class, whatever is small enough to be one."""
-    return thing.class_name in _PEOPLE if thing.class_name else max(thing.length, thing.width) < _PERSON_M
+def _is_type_a(thing: TrackedObject) -> bool:
+    """The standard's Type-A: all but motor vehicles. Until it has a class, whatever is small enough to be a person."""
+    return thing.class_name in _TYPE_A if thing.class_name else max(thing.length, thing.width) < _PERSON_M
 
 
 def _state(thing: TrackedObject, now: int) -> State:
