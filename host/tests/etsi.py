@@ -15,11 +15,10 @@ def parsed(folder, name):
 
 
 def compiled(modules, extension_bit=False):
-    """Unless asked, a CPM's containers are counted as in the C of other stacks. A vehicle's class has its 4 bits."""
+    """Unless asked, a CPM's containers are counted as in the C of other stacks."""
     if "CPM-PDU-Descriptions" in modules:
         counted = modules["CPM-PDU-Descriptions"]["types"]["WrappedCpmContainers"]
         counted["size"] = [(1, 8), None] if extension_bit else [(1, 8)]
-        modules["ETSI-ITS-CDD"]["types"]["ObjectClass"]["members"][0]["restricted-to"] = [(0, 14)]
     return asn1tools.compile_dict(modules, "uper")
 
 

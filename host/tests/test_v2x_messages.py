@@ -110,9 +110,7 @@ def test_cpms_decode_with_the_full_modules(cpm_modules, origin):
     assert (first["objectDimensionX"]["value"], first["objectDimensionY"]["value"]) == (42, 18)
     assert (first["angles"]["zAngle"]["value"], first["objectAge"]) == (286, 700)
     assert first["classification"] == [{"objectClass": ("vruSubClass", ("pedestrian", 0)), "confidence": 80}]
-    car, truck = (o["classification"][0]["objectClass"] for o in objects[2:4])
-    assert (car, truck) == (("vehicleSubClass", 5), ("vehicleSubClass", 8))
-    assert tuple(thing.class_name for thing in cpm.decode_cpm(ours).things) == CLASSES
+    assert not any("classification" in vehicle for vehicle in objects[2:4])
 
 
 def test_a_class_without_a_confidence_is_not_taken_as_certain():

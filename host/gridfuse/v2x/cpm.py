@@ -13,7 +13,6 @@ from .messages import (
     CPM,
     DEVIATIONS_IN_95,
     NO_ERROR,
-    STATION_TYPES,
     Fields,
     Origin,
     Report,
@@ -36,9 +35,8 @@ _FARTHEST_CM, _FASTEST_CM_S, _NO_SPEED = 131071, 16382, 16383
 _NO_POSITION_ERROR, _NO_SIZE, _NO_SIZE_ERROR, _NO_PERCENT = 4096, 256, 32, 101
 # For what another maker's message leaves out.
 _USUAL_DEVIATION, _USUAL_CONFIDENCE, _USUAL_SIZES = 0.3, 0.8, {"car": (4.5, 1.8), "truck": (10.0, 2.5)}
+# A vehicle's class has 4 bits, but asn1tools reads none and then misreads every later object. So it is not sent.
 _KINDS: dict[str, tuple[str, Any]] = {
-    "car": ("vehicle", STATION_TYPES["car"]),
-    "truck": ("vehicle", STATION_TYPES["heavy_truck"]),
     "pedestrian": ("person", ("pedestrian", 0)),
     "crowd": ("group", {"count": 0}),
     "two_wheeler": ("person", ("cyclist", 0)),
