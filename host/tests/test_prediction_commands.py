@@ -13,7 +13,8 @@ import pytest
 import gridfuse
 from gridfuse import Alert, Grid, GridfuseError, Risk, Scene, TrackedObject
 from gridfuse.classification import DEFAULT_MODEL as CLASSIFIER
-from gridfuse.cli.prediction import evaluate_prediction, lanes_of, train_predictor
+from gridfuse.cli.lane_options import lanes_of
+from gridfuse.cli.prediction import evaluate_prediction, train_predictor
 from gridfuse.display.packets import Moment, Painter
 from gridfuse.finished_run import FinishedRun
 from gridfuse.lanes import Georeference, LaneMap

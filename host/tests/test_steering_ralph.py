@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gridfuse.evaluation import ralph_drives as drives
+from gridfuse.evaluation.evidence import Evaluation
 from gridfuse.evaluation.ralph import FILES, evaluate_ralph
 from gridfuse.readings import Image
 from gridfuse.steering.driving import Teacher, drive
@@ -161,12 +162,12 @@ def test_ground_without_a_visible_lane_gives_little_confidence(kind):
 
 
 def test_the_closed_loop_keeps_the_lane_adapts_and_warns(tmp_path):
-    scores = evaluate_ralph(seed=7, km=0.6, trials=4, out=tmp_path)
+    scores = Evaluation(lambda folder: evaluate_ralph(seed=7, km=0.6, trials=4, folder=folder), FILES).run(tmp_path)
     assert scores["departures"] == scores["adapt_departures"] == scores["warnings"] == 0
     assert max(scores["adapt_s_max"], scores["sudden_adapt_s_max"]) <= 1
     assert scores["warned"] == 1
     assert scores["offset_error_rms"] < 0.1
-    assert {file.name for file in tmp_path.iterdir()} == set(FILES)
+    assert {file.name for file in tmp_path.iterdir()} == {*FILES, "summary.json"}
     assert json.loads((tmp_path / "summary.json").read_text())["scores"] == scores
 
 

@@ -3,13 +3,15 @@
 import json
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from gridfuse import GridfuseError, Tracker
-from gridfuse.evaluation.manoeuvres import evaluate_manoeuvres, manoeuvres_text
+from gridfuse.evaluation.evidence import Evaluation
+from gridfuse.evaluation.manoeuvres import FILES, evaluate_manoeuvres, manoeuvres_text
 from gridfuse.evaluation.manoeuvres.equipment import CAMERA, LANE_WIDTH, RIG, taught_networks
 from gridfuse.evaluation.manoeuvres.runs import run_trial
 from gridfuse.evaluation.manoeuvres.scenarios import BLOCKAGES, Trial, make_trial
@@ -58,7 +60,9 @@ def test_the_front_swings_wide_in_a_bend():
 
 
 def test_seeded_manoeuvres_succeed_and_their_evidence_bears_the_scores_out(tmp_path):
-    scores = evaluate_manoeuvres(range(2), ["lane-change", "avoidance", "turn"], tmp_path)
+    scores = Evaluation(partial(evaluate_manoeuvres, range(2), ["lane-change", "avoidance", "turn"]), FILES).run(
+        tmp_path
+    )
     assert [scores[f"{name}.succeeded"] for name in ("lane_change", "avoidance", "turn")] == [2, 2, 2]
     assert scores["collisions"] == scores["departures"] == 0 and "lane_change" in manoeuvres_text(scores)
     assert json.loads((tmp_path / "summary.json").read_text())["scores"] == scores

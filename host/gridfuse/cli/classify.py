@@ -15,6 +15,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
+from .report import print_notes
 
 Model = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A classifier from `gridfuse train classifier`. Default: built in.")
@@ -72,7 +73,6 @@ def dataset(
     from ..classification.dataset import export
 
     counts, notes = export(run, out, rig, model, frames)
-    for note in notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(notes)
     typer.echo(f"Wrote {out}: {', '.join(f'{count} {folder}' for folder, count in sorted(counts.items()))}")
     typer.echo("The folders are model-labelled. Move what is wrong, then run `gridfuse train classifier`.")

@@ -9,6 +9,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ..presets import preset_names, preset_path
 from . import options
+from .report import print_notes
 
 DEFAULT_PRESET = "kitti"
 
@@ -51,8 +52,7 @@ def _rig_of(recording: Path, topics: list[str]) -> str:
 
     source = open_source(recording, topics=topics)
     text = rig_text(source.rig)
-    for note in source.notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(source.notes)
     return text
 
 

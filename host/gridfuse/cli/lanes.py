@@ -9,6 +9,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from ..sinks.whole_file import refuse_existing
+from . import options
 from .groups import command_group
 from .view import HOST
 
@@ -96,10 +97,7 @@ def show(
 
 
 def _place(text: str, lane_map: "LaneMap") -> tuple[float, float]:
-    try:
-        first, second = map(float, text.split(","))
-    except ValueError:
-        raise GridfuseError(f"--at {text}: give two numbers with a comma between, such as 49.0123,8.4321") from None
+    first, second = options.numbers_of(text, "--at", "two numbers", "49.0123,8.4321")
     x, y = lane_map.georeference.place(first, second) if lane_map.georeference else (first, second)
     return x, y
 

@@ -1,8 +1,6 @@
 """gridfuse localise, and gridfuse eval semantic-localisation"""
 
-import json
-import math
-from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +9,8 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
-from .report import progress_bar
+from .report import print_notes, progress_bar
+from .scoring import AsJson, Out, Seed, Seeds, report_scores, seed_range
 
 _STRETCHES_SHOWN = 5
 _MEANINGS = {"searching": "not found yet", "uncertain": "too unsure to give a pose", "lost": "LOST"}
@@ -86,7 +85,7 @@ def localise(
             recording,
             map,
             out,
-            start=None if start is None else _start(start),
+            start=None if start is None else options.pose_of(start, "--start"),
             rig=rig,
             poses=poses,
             poses_frame=poses_frame,
@@ -107,8 +106,7 @@ def localise(
             overwrite=overwrite,
             progress=progress,
         )
-    for note in report.notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(report.notes)
     for status, meaning in _MEANINGS.items():
         if spans := [
             f"{s.first}-{s.last}" if s.last > s.first else str(s.last) for s in report.stretches if s.status == status
@@ -133,27 +131,12 @@ def localise(
 
 
 def semantic_localisation(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one flat JSON object.")] = False,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first seed.")] = 0,
-    seeds: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many streets to pool.")] = 20,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Write the trajectories, the truth and a plot of the likelihoods."),
-    ] = None,
-    overwrite: options.Overwrite = False,
+    as_json: AsJson = False, seed: Seed = None, seeds: Seeds = 20, out: Out = None, overwrite: options.Overwrite = False
 ) -> None:
     """Score the three localisation models in simulated streets that have changed since they were mapped."""
+    from ..evaluation.changed_street import RIG
+    from ..evaluation.evidence import Evaluation
     from ..evaluation.localisation import FILES, evaluate_localisation, scores_text
-    from ..sinks.output_folder import OutputFolder
 
-    with OutputFolder(out, FILES, overwrite).draft(keep=lambda: False) if out else nullcontext() as folder:
-        scores = evaluate_localisation(range(seed, seed + seeds), folder)
-    typer.echo(json.dumps(scores) if as_json else scores_text(scores))
-
-
-def _start(text: str) -> tuple[float, float, float]:
-    try:
-        x, y, degrees = map(float, text.strip("[]() ").replace(",", " ").split())
-    except ValueError:
-        raise GridfuseError(f"--start is {text!r}; give x and y in metres and the heading, as in 2.5,-1,90") from None
-    return x, y, math.radians(degrees)
+    job = partial(evaluate_localisation, seed_range(seed, seeds))
+    report_scores(Evaluation(job, FILES, scores_text, RIG), as_json, out, overwrite)

@@ -1,6 +1,6 @@
 """gridfuse map, and gridfuse eval semantic-map"""
 
-import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +10,8 @@ from gridfuse_codegen.errors import GridfuseError
 
 from . import options
 from .batch import RigName, Scheduler, Workers, resumable
-from .evaluate import AsJson, Seed, Seeds
+from .report import print_notes
+from .scoring import AsJson, Seed, Seeds, report_scores, seed_range
 from .segment import Classes, InputScale, Model
 
 
@@ -86,8 +87,7 @@ def map_drives(
             scheduler=scheduler,
             progress=progress,
         )
-    for note in update.notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(update.notes)
     for drive in update.added:
         typer.echo(f"Added {drive.name}: {drive.metres:.0f} m, {drive.frames} frames, {drive.views} views")
     manifest, total = update.map.manifest, update.map.manifest.total
@@ -109,19 +109,19 @@ def semantic_map(
     ] = None,
     as_json: AsJson = False,
     seed: Seed = None,
-    seeds: Seeds = None,
+    seeds: Seeds = 1,
     recognition: Annotated[
         float, typer.Option(min=0, max=1, metavar="SHARE", help="Simulated: how much of each view is left unspoilt.")
     ] = 0.8,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the maps in this new folder.")] = None,
 ) -> None:
     """Score semantic maps against the simulator's truth, or against a drive's held-out views."""
+    from ..evaluation.evidence import Evaluation
     from ..evaluation.semantic_map import evaluate_drive, evaluate_simulated, maps_in
 
-    if data is not None and (seed is not None or seeds is not None):
+    if data is not None and (seed is not None or seeds != 1):
         raise GridfuseError("--seed and --seeds are for the simulator; leave out DATA")
     with maps_in(out) as folder:
-        chosen = range(seed or 0, (seed or 0) + (seeds or 1))
-        scores = evaluate_drive(data, folder) if data else evaluate_simulated(chosen, recognition, folder)
-    lines = (f"{key}: {round(value, 4) if isinstance(value, float) else value}" for key, value in scores.items())
-    typer.echo(json.dumps(scores) if as_json else "\n".join(lines))
+        numbers = seed_range(seed, seeds)
+        job = partial(evaluate_drive, data) if data else partial(evaluate_simulated, numbers, recognition)
+        report_scores(Evaluation(lambda _: job(folder)), as_json)

@@ -1,8 +1,12 @@
 """Options that several commands share."""
 
+import math
+from contextlib import suppress
 from typing import Annotated
 
 import typer
+
+from gridfuse_codegen.errors import GridfuseError
 
 from ..links import FORMS
 from ..presets import preset_names
@@ -20,3 +24,24 @@ Topics = Annotated[
     typer.Option("--topic", metavar="NAME", help="The LIDAR to read, as `gridfuse info` names it. Repeat it for more."),
 ]
 Threads = Annotated[int, typer.Option(min=1, metavar="N", help="Threads of the C code. The results are the same.")]
+
+
+def numbers_of(text: str, option: str, meaning: str, example: str) -> list[float]:
+    """As many as `example` has."""
+    with suppress(ValueError):
+        numbers = [float(part) for part in text.strip("[]() ").replace(",", " ").split()]
+        if len(numbers) == example.count(",") + 1:
+            return numbers
+    raise GridfuseError(f"{option} is {text!r}; give {meaning}, as in {example}")
+
+
+def pose_of(text: str, option: str) -> tuple[float, float, float]:
+    """The heading comes back in radians."""
+    x, y, degrees = numbers_of(text, option, "x and y in metres and the heading in degrees", "2.5,-1,90")
+    return x, y, math.radians(degrees)
+
+
+def degrees_of(text: str, option: str) -> tuple[float, float]:
+    meaning = "latitude and longitude in degrees with a decimal point, south and west negative"
+    latitude, longitude = numbers_of(text, option, meaning, "45.218031,5.807104")
+    return latitude, longitude

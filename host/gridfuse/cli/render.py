@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from .report import print_notes
+
 
 def render(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The --out folder of a run, or its run.mcap.")],
@@ -25,6 +27,5 @@ def render(
     from .. import rendering
 
     end = math.inf if end is None else end
-    for note in rendering.render(run, out, start=start, end=end, speed=speed, camera=camera, overwrite=overwrite):
-        typer.echo(f"note: {note}", err=True)
+    print_notes(rendering.render(run, out, start=start, end=end, speed=speed, camera=camera, overwrite=overwrite))
     typer.echo(f"Wrote {out}")

@@ -1,9 +1,9 @@
-"""What `run` and `demo` show while they work, and afterwards."""
+"""What commands show while they work, and afterwards."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,11 @@ import typer
 
 if TYPE_CHECKING:
     from ..sinks.summary_json import Summary
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
 
 
 def run_and_report(job: Callable[..., Summary], out: Path) -> None:
@@ -44,8 +49,7 @@ def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
 
 
 def _print_summary(summary: Summary, out: Path) -> None:
-    for note in summary.notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(summary.notes)
     timings = summary.timings
     frames = f"{summary.frames} {'simulated ' * summary.simulated}frame{'s' * (summary.frames != 1)}"
     speed = f" ({timings.real_time_factor:.1f}x real time once started)" if timings.recording_s else ""

@@ -10,8 +10,8 @@ from gridfuse_codegen.errors import GridfuseError
 
 from . import options
 from .classify import Model
+from .lane_options import LaneMapName, LanesOrigin, LanesStart, PredictorModel, lanes_of
 from .lanes import Overrides
-from .prediction import LaneMapName, LanesOrigin, LanesStart, PredictorModel, lanes_of
 from .radio import Gps, Listen, Send, rig_with_radio
 from .report import run_and_report
 from .view import View, ViewHost, ViewPort, live_view

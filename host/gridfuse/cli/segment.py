@@ -1,7 +1,5 @@
 """gridfuse segment, gridfuse eval segmentation and gridfuse train segmenter"""
 
-import json
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +8,9 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from ..semantics import SOLVERS
-from . import options
+from . import options, training
 from .classify import named_pictures
+from .scoring import AsJson, report_scores
 
 if TYPE_CHECKING:
     from ..semantics.segmenter import Segmenter
@@ -84,7 +83,7 @@ def evaluate_segmentation(
     data: Annotated[
         Path, typer.Argument(metavar="DATA", help="A folder or zip with images and labels, or a folder of such splits.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one flat JSON object.")] = False,
+    as_json: AsJson = False,
     split: Annotated[str | None, typer.Option(metavar="NAME", help="Default: test, or else val.")] = None,
     model: Model = None,
     solver: Solver = SOLVERS[0],
@@ -99,6 +98,7 @@ def evaluate_segmentation(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score the segmenter on labelled pictures, with and without its CRF."""
+    from ..evaluation.evidence import Evaluation
     from ..evaluation.segmentation import evaluate, scored_pictures, scores_text
     from ..semantics.label_folder import LabelFolder
 
@@ -108,8 +108,11 @@ def evaluate_segmentation(
     if out and out.resolve() == Path(str(pictures[0].picture.parent)).resolve():
         raise GridfuseError(f"{out}: holds the pictures; choose another --out")
     folder = LabelFolder(out, truths, segmenter.classes, overwrite) if out else None
-    scores = evaluate(segmenter, pictures, folder.add if folder else None)
-    typer.echo(json.dumps({"data": str(chosen), **scores}) if as_json else f"{chosen}: {scores_text(scores)}")
+    evaluation = Evaluation(
+        lambda _: {"data": str(chosen), **evaluate(segmenter, pictures, folder.add if folder else None)},
+        text=lambda scores: f"{chosen}: {scores_text(scores)}",
+    )
+    report_scores(evaluation, as_json)
 
 
 def train_segmenter(
@@ -128,19 +131,16 @@ def train_segmenter(
         int | None,
         typer.Option(min=1, max=1_000_000, metavar="N", help=f"Batches ({NETWORK_STEPS}), or trees ({TREES})."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the training.")] = 0,
-    backbone: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A timm ConvNeXt's model.safetensors to start from. Default: download one."),
-    ] = None,
-    threads: Threads = 4,
+    seed: training.Seed = 0,
+    backbone: training.Backbone = None,
+    threads: training.Threads = 4,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a segmenter on your own classes. A network's training goes on from where it was interrupted."""
     from ..semantics.boosted import SUFFIX
     from ..semantics.classes import ClassSet
     from ..semantics.labelled import classes_beside
-    from ..training.card import card_of, drafted, verbatim
+    from ..training.card import data_terms, drafted
     from ..training.segmenter.recipe import Recipe, divided_pictures, train
 
     boosted = boosted or out.suffix.lower() == SUFFIX
@@ -148,20 +148,19 @@ def train_segmenter(
         raise GridfuseError("--backbone is for a network, not for boosted trees")
     if boosted and (steps or 0) > MAX_TREES:
         raise GridfuseError(f"--steps {steps} is over the limit of {MAX_TREES} trees")
-    training, held_out = divided_pictures(data, validation)
+    taught, held_out = divided_pictures(data, validation)
     listed = ClassSet.load(classes) if classes else classes_beside(data)
     if not listed:
         raise GridfuseError(f"{data}: has no classes.csv; write one with the columns id and name, or give --classes")
-    progress = partial(typer.echo, err=True)
     checkpoint = None if boosted else out.with_name(f"{out.name}.checkpoint")
     recipe = Recipe(boosted, steps or (TREES if boosted else NETWORK_STEPS), seed, threads, backbone, checkpoint)
-    about = {"Data and terms": f"{verbatim(f'trained on {data}')}\n\nThe model carries the terms of this data."}
+    about = {"Data and terms": data_terms([f"trained on {data}"])}
     with drafted(out, overwrite, SUFFIX if boosted else ".onnx") as draft:
-        progress(f"training on {len(training)} pictures, validating on {len(held_out)}")
-        scores = train(training, held_out, listed, recipe, draft, about, progress)
+        training.progress(f"training on {len(taught)} pictures, validating on {len(held_out)}")
+        scores = train(taught, held_out, listed, recipe, draft, about, training.progress)
     if checkpoint:
         checkpoint.unlink()
-    typer.echo(f"{scores}\n\nwrote {out} and {card_of(out)}")
+    training.report_model(scores, out)
 
 
 def _segmenter(

@@ -9,11 +9,11 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from ..links import FORMS
-from . import options, steer_options
+from . import options, steer_options, training
 from .groups import command_group
+from .lane_options import LanesOrigin, LanesStart, lanes_of
 from .lanes import Overrides
-from .prediction import LanesOrigin, LanesStart, lanes_of
-from .report import progress_bar
+from .report import print_notes, progress_bar
 from .steer_options import CameraName, FullLock, Invert, Poses, RigName, SteeringName, Unit, Wheelbase, inputs_of
 
 MAX_SECONDS = 3600
@@ -69,14 +69,12 @@ def train(
 ) -> None:
     """Teach an ALVINN network by watching a driver."""
     from ..steering.train_job import Recipe, train
-    from ..training.card import card_of
 
     inputs = inputs_of(rig, poses, seed, seconds, unit, invert, full_lock, wheelbase, camera, steering)
     with progress_bar() as progress:
         trained = train(recordings, out, Recipe(retina, hidden, ahead, hold_out), inputs, overwrite, progress)
-    for note in trained.notes:
-        typer.echo(f"note: {note}", err=True)
-    typer.echo(f"{trained.report}\nWrote {out} and {card_of(out)}")
+    print_notes(trained.notes)
+    training.report_model(trained.report, out)
 
 
 @app.command()
@@ -148,8 +146,7 @@ def run(
     with progress_bar() as progress:
         told: dict[str, Any] = {"on_line": typer.echo} if stdout else {"progress": progress}
         summary = job.run(recording, out, methods, inputs, frames=frames, film=film, overwrite=overwrite, **told)
-    for note in summary["notes"]:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(summary["notes"])
     typer.echo(f"{_outcome(summary)}\nWrote {out}: {', '.join(summary['files'])}", err=stdout)
     if summary["signal"]:
         raise typer.Exit(128 + summary["signal"])

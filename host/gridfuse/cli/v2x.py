@@ -1,9 +1,8 @@
 """gridfuse cone, and gridfuse eval v2x"""
 
-import json
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,16 +10,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
-from .evaluate import AsJson, Seed, Seeds
-
-_COLUMNS = {
-    "warning_gain_s": "gain s",
-    "lead_time_s": "lead s",
-    "lead_time_alone_s": "alone s",
-    "position_error_max": "error m",
-    "packets_received": "received",
-    "packets_lost": "lost",
-}
+from .scoring import AsJson, Out, Seed, Seeds, report_scores, seed_range
 
 
 def cone(
@@ -41,7 +31,8 @@ def cone(
     if (position is None) == (gps is None):
         raise GridfuseError("give the cone's place with either --position LAT,LON or --gps PORT")
     table = {"send": send, "gps": gps, "gps_baud": gps_baud, "station_id": station_id, "heading_deg": 0}
-    settings = validate(V2xSettings, table | {"position": None if position is None else _degrees(position)}, "cone")
+    place = None if position is None else options.degrees_of(position, "--position")
+    settings = validate(V2xSettings, table | {"position": place}, "cone")
     said = ""
     with StopRequest(), closing(Cone(settings)) as beacon, suppress(KeyboardInterrupt):
         for state in islice(beacon.announcements(), seconds):
@@ -49,17 +40,6 @@ def cone(
                 typer.echo(said := state, err=True)
     if not beacon.sent:
         raise GridfuseError(f"no announcement went out ({said})")
-
-
-def _degrees(text: str) -> tuple[float, float]:
-    try:
-        latitude, longitude = map(float, text.replace(",", " ").split())
-    except ValueError:
-        raise GridfuseError(
-            f"--position is {text!r}; give latitude and longitude in degrees with a decimal point, south and west "
-            "negative, such as 45.218031,5.807104"
-        ) from None
-    return latitude, longitude
 
 
 def evaluate_v2x(
@@ -77,30 +57,18 @@ def evaluate_v2x(
         str, typer.Option("--link", metavar="LINK", help="The box's edge: local, process or emu:smartbox.")
     ] = "local",
     seed: Seed = None,
-    seeds: Seeds = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the tracks, the packets and a picture of the warning.")
-    ] = None,
+    seeds: Seeds = 1,
+    out: Out = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score the warning that a smartbox gives a vehicle of a pedestrian behind a lorry, in simulation."""
     from ..evaluation import v2x
-    from ..sinks.output_folder import OutputFolder
+    from ..evaluation.evidence import Evaluation
+    from ..evaluation.table import scores_text
 
     known = v2x.variants(loss, delay)
     if unknown := [name for name in variant or () if name not in known]:
         raise GridfuseError(f"there is no variant {unknown[0]!r}; choose from {', '.join(known)}")
     chosen = {name: known[name] for name in variant or known}
-    first = seed or 0
-    with OutputFolder(out, v2x.FILES, overwrite).draft(keep=lambda: False) if out else nullcontext() as draft:
-        scores = v2x.evaluate_v2x(range(first, first + (seeds or 1)), chosen, link, gps_error, draft)
-    if as_json:
-        typer.echo(json.dumps(scores))
-        return
-    for key, value in scores.items():
-        if key.startswith("street."):
-            typer.echo(f"{key} = {value}")
-    typer.echo(f"\n{'Simulated data':16}" + "".join(f"{heading:>10}" for heading in _COLUMNS.values()))
-    for name, prefix in ({name: f"{name}." for name in chosen} | {"overall": ""}).items():
-        cells = (scores[prefix + key] for key in _COLUMNS)
-        typer.echo(f"{name:16}" + "".join(f"{'-' if cell is None else cell:>10}" for cell in cells))
+    job = partial(v2x.evaluate_v2x, seed_range(seed, seeds), chosen, link, gps_error)
+    report_scores(Evaluation(job, v2x.FILES, partial(scores_text, headings=v2x.COLUMNS)), as_json, out, overwrite)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .report import print_notes
+
 if TYPE_CHECKING:
     from ..display import LiveFeed
 
@@ -32,8 +34,7 @@ def view(
 
     finished = FinishedRun(run)
     with Display(RecordedFeed(finished), host, port) as display, suppress(KeyboardInterrupt), StopRequest():
-        for note in finished.notes:
-            typer.echo(f"note: {note}", err=True)
+        print_notes(finished.notes)
         typer.echo(f"Open {display.url} in a browser. Ctrl-C ends it.")
         threading.Event().wait()
 

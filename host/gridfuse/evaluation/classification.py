@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridfuse_codegen import __version__
-
 from ..classification import CLASSES
 from ..classification.inputs import crop_input
 from ..classification.network import Network, softmax
-from ..sinks import summary_json
 from ..training.classifier.samples import Sample
+from .evidence import Scores, append_records
 
-Scores = dict[str, float | str | None]
-"""Flat: `real.crops.accuracy`, `simulated.patches.confusion.TRUE.SAID`, and so on."""
 Answers = dict[str, dict[Sample, NDArray[np.float32]]]
 """The probabilities of each sample, by what was used: crops, patches or both."""
 
 PREDICTIONS = "predictions.jsonl"
-FILES = (PREDICTIONS, summary_json.FILE)
+FILES = (PREDICTIONS,)
 _BATCH, _CONFIDENCE_BINS = 32, 10
+
+
+def evaluate(network: Network, samples: Sequence[Sample], folder: Path | None = None) -> Scores:
+    answers = answers_of(network, samples)
+    if folder:
+        append_records(folder / PREDICTIONS, _records(answers))
+    return scores_of(answers)
 
 
 def answers_of(network: Network, samples: Sequence[Sample]) -> Answers:
@@ -45,7 +47,10 @@ def answers_of(network: Network, samples: Sequence[Sample]) -> Answers:
 
 
 def scores_of(answers: Answers) -> Scores:
-    """The first `samples`, `accuracy` and `calibration_error` repeat the group named by `data`: real crops if any."""
+    """Such as `real.crops.accuracy` and `simulated.patches.confusion.TRUE.SAID`.
+
+    The first `samples`, `accuracy` and `calibration_error` repeat the group named by `data`: real crops if any.
+    """
     scores: Scores = {}
     for group, labels, probabilities in _groups(answers):
         said = probabilities.argmax(axis=1)
@@ -85,16 +90,17 @@ def scores_text(scores: Scores) -> str:
     return "\n\n".join(tables)
 
 
-def write_evidence(folder: Path, answers: Answers, scores: Scores) -> None:
-    with (folder / PREDICTIONS).open("w", encoding="utf-8") as file:
-        for used, answered in answers.items():
-            for sample, probabilities in answered.items():
-                record = {"sample": sample.name, "simulated": sample.simulated, "used": used}
-                record |= {"true": CLASSES[sample.label], "class": CLASSES[probabilities.argmax()]}
-                record["probabilities"] = dict(zip(CLASSES, probabilities.tolist(), strict=True))
-                file.write(json.dumps(record) + "\n")
-    summary = {"gridfuse": __version__, "scores": scores, "files": FILES}
-    (folder / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+def _records(answers: Answers) -> Iterator[dict[str, object]]:
+    for used, answered in answers.items():
+        for sample, probabilities in answered.items():
+            yield {
+                "sample": sample.name,
+                "simulated": sample.simulated,
+                "used": used,
+                "true": CLASSES[sample.label],
+                "class": CLASSES[probabilities.argmax()],
+                "probabilities": dict(zip(CLASSES, probabilities.tolist(), strict=True)),
+            }
 
 
 def _groups(answers: Answers) -> Iterator[tuple[str, NDArray[np.int64], NDArray[np.float32]]]:

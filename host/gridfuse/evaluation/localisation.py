@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import functools
-import json
 import math
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-
-from gridfuse_codegen import __version__
 
 from ..localisation.field import Field
 from ..localisation.kernels import Floats
 from ..localisation.likelihood import MODELS, Beams, Likelihood, Tuning
 from ..localisation.particles import MotionNoise, ParticleFilter
 from ..localisation.pictures import surfaces
-from ..sinks import summary_json
 from ..sources.motion.outline import Placement
 from . import changed_street as scenario
 from .changed_street import ChangedStreet, changed_street
-from .evidence import Scores
+from .evidence import Scores, append_records
+from .table import parameters_text
 
 PARTICLES = 500
 NOISE = MotionNoise(0.002, 0.025, 0.002, 0.05, 0.001)
@@ -32,8 +28,7 @@ START_ERROR = (0.2, math.radians(1))
 """Standard deviations of the first pose that the filters are told."""
 ASTRAY = 0.5
 """Metres of error from which a frame counts as astray."""
-_RUNS, _SURFACES = "runs.jsonl", "likelihoods.png"
-FILES = (_RUNS, _SURFACES, summary_json.FILE)
+_RUNS, _SURFACES = FILES = ("runs.jsonl", "likelihoods.png")
 
 
 @dataclass(frozen=True)
@@ -113,7 +108,7 @@ def evaluate_localisation(seeds: Sequence[int], folder: Path | None = None) -> S
             errors[name].append(errors_of(street, poses))
             figures[name] = errors[name][-1].mean()
             if folder:
-                _write_run(folder, name, street, poses)
+                append_records(folder / _RUNS, _records(name, street, poses))
         by_seed |= {f"seed_{seed}.{name}": round(float(figure), 4) for name, figure in figures.items()}
         if folder and seed == seeds[0]:
             middle = len(street.sightings) // 2
@@ -132,11 +127,7 @@ def evaluate_localisation(seeds: Sequence[int], folder: Path | None = None) -> S
         name.replace("error", "astray"): round(float(np.mean(frames > ASTRAY)), 4) for name, frames in pooled.items()
     }
     scores |= {f"recognised_at_{share * 100:.0f}": round(float(np.mean(shares)), 3) for share, shares in right.items()}
-    scores |= {"data": "simulated", "seed": seeds[0], "seeds": len(seeds), **_parameters(), **by_seed}
-    if folder:
-        summary = {"gridfuse": __version__, "scores": scores, "files": FILES, "rig": scenario.RIG.to_dict()}
-        (folder / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    return scores
+    return scores | {"data": "simulated", "seed": seeds[0], "seeds": len(seeds), **_parameters(), **by_seed}
 
 
 def _parameters() -> Scores:
@@ -161,21 +152,14 @@ def _parameters() -> Scores:
     return {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
 
 
-def _write_run(folder: Path, name: str, street: ChangedStreet, poses: Sequence[Placement]) -> None:
-    with (folder / _RUNS).open("a", encoding="utf-8") as file:
-        for pose, sighting in zip(poses, street.sightings, strict=True):
-            both = {"estimate": pose.array.round(4).tolist(), "truth": sighting.pose.array.round(4).tolist()}
-            file.write(json.dumps({"run": name, "seed": street.seed, "t": sighting.time, **both}) + "\n")
+def _records(name: str, street: ChangedStreet, poses: Sequence[Placement]) -> Iterator[dict[str, object]]:
+    for pose, sighting in zip(poses, street.sightings, strict=True):
+        both = {"estimate": pose.array.round(4).tolist(), "truth": sighting.pose.array.round(4).tolist()}
+        yield {"run": name, "seed": street.seed, "t": sighting.time, **both}
 
 
 def scores_text(scores: Scores) -> str:
-    groups: dict[str, list[str]] = {}
-    for key, value in scores.items():
-        if "." in key and key.partition(".")[2] not in CONTENDERS:
-            groups.setdefault(key.partition(".")[0], []).append(f"{key.partition('.')[2]}={value}")
-    lines = [
-        textwrap.fill(f"{name}: {' '.join(listed)}", 120, subsequent_indent="    ") for name, listed in groups.items()
-    ]
+    lines = [parameters_text({key: value for key, value in scores.items() if key.partition(".")[2] not in CONTENDERS})]
     lines += ["", f"Simulated data: {scores['seeds']} streets", f"{'':30}{'mean m':>8}{f'over {ASTRAY} m':>12}"]
     lines += [f"{name:30}{scores[name]:8.3f}{scores[name.replace('error', 'astray')]:12.1%}" for name in CONTENDERS]
     return "\n".join(lines)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,10 @@ from ..lanes.prediction.recordings import Moment, Recording
 from ..lanes.prediction.roads import Roads
 from ..lanes.prediction.traffic import TIMES, Traffic
 from ..lanes.prediction.truth import driven, roughened
-from ..sinks import summary_json
-from .evidence import Scores
+from .evidence import Scores, append_records
+from .table import cell
 
-SAMPLES, PICTURE = "samples.jsonl", "predictions.png"
-FILES = (SAMPLES, PICTURE, summary_json.FILE)
+SAMPLES, PICTURE = FILES = ("samples.jsonl", "predictions.png")
 LEAST_TRAVEL = 2.0
 _LINES = {
     "fde_3s": "error after 3 s, most likely trajectory (m)",
@@ -49,7 +47,8 @@ def evaluate(
             figures = {name: values[scored] for name, values in _figures(moment, traffic, forecast).items()}
             by_source[recording.source].append(figures)
             if folder:
-                _keep(folder, recording, moment, np.array(moment.ids)[scored].tolist(), figures)
+                ids = np.array(moment.ids)[scored].tolist()
+                append_records(folder / SAMPLES, _records(recording, moment, ids, figures))
                 if scored.any() and not (folder / PICTURE).exists():
                     draw_forecast(recording.lane_map, traffic, forecast, moment.future).save(folder / PICTURE)
     scores: Scores = {"data": "real", "added_noise": noise, "scenarios": count}
@@ -60,14 +59,13 @@ def evaluate(
 
 
 def scores_text(scores: Scores) -> str:
-    def cell(figure: float | str | None) -> str:
-        return f"{'-' if figure is None else f'{figure:.3f}' if isinstance(figure, float) else figure:>12}"
-
     sources = [key.removesuffix(".samples") for key in scores if key.endswith(".samples")]
     names = {"samples": "samples", **_LINES, "fde_ratio": "error over that at the last step's velocity"}
     noise = f", with {scores['added_noise']} m of noise added" if scores["added_noise"] else ""
-    lines = [f"Real data: {scores['scenarios']} scenario(s){noise}", " " * 46 + "".join(map(cell, sources))]
-    lines += [f"{text:46}" + "".join(cell(scores[f"{at}.{key}"]) for at in sources) for key, text in names.items()]
+    lines = [f"Real data: {scores['scenarios']} scenario(s){noise}", " " * 46 + "".join(f"{at:>12}" for at in sources)]
+    lines += [
+        f"{text:46}" + "".join(cell(scores[f"{at}.{key}"]).rjust(12) for at in sources) for key, text in names.items()
+    ]
     if "argoverse2" in sources:
         lines.append("Argoverse 2 shows cities that the default model has not seen.")
     return "\n".join(lines)
@@ -106,9 +104,7 @@ def _pooled(moments: Sequence[dict[str, Any]]) -> Scores:
     return {"samples": sum(len(figures["fde_3s"]) for figures in moments), **means, "fde_ratio": ratio}
 
 
-def _keep(folder: Path, recording: Recording, moment: Moment, ids: list[str], figures: dict[str, Any]) -> None:
-    with (folder / SAMPLES).open("a", encoding="utf-8") as file:
-        for track, *values in zip(ids, *(values.round(3).tolist() for values in figures.values()), strict=True):
-            sample = {name: None if np.isnan(value) else value for name, value in zip(figures, values, strict=True)}
-            place = {"scenario": recording.name, "t": round(moment.time, 1), "track": track}
-            file.write(json.dumps(place | sample) + "\n")
+def _records(recording: Recording, moment: Moment, ids: list[str], figures: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for track, *values in zip(ids, *(values.round(3).tolist() for values in figures.values()), strict=True):
+        sample = {name: None if np.isnan(value) else value for name, value in zip(figures, values, strict=True)}
+        yield {"scenario": recording.name, "t": round(moment.time, 1), "track": track} | sample

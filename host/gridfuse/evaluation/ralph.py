@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,19 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 
 from ..lanes.localisation.detector import MarkingDetector, Sighting
-from ..sinks import summary_json
-from ..sinks.output_folder import OutputFolder
 from ..sources.cameras.video import Video
 from ..steering.driving import RATE_HZ
 from ..steering.ralph import LanePosition, Ralph, guess_camera, overlay
 from . import ralph_drives as drives
-from .evidence import Scores
+from .evidence import Scores, append_records
 
-FRAMES, OVERLAYS, _ = FILES = ("frames.jsonl", "overlays.png", summary_json.FILE)
+FRAMES, OVERLAYS = FILES = ("frames.jsonl", "overlays.png")
 MAX_KM, MAX_TRIALS = 1000.0, 1000
 _AHEAD, _PICTURES, _PICTURE_WIDTH = 10.0, 6, 640
 
@@ -41,35 +37,25 @@ class _Evidence:
         if pictured and pilot.picture is not None:
             self.pictures.append(overlay(pilot.picture, pilot.ralph, pilot.moments[-1].lane))
 
-    def write(self, folder: Path, scores: Scores) -> None:
-        with (folder / FRAMES).open("w", encoding="utf-8") as file:
-            file.writelines(json.dumps(frame) + "\n" for frame in self.frames)
+    def write(self, folder: Path) -> None:
+        append_records(folder / FRAMES, self.frames)
         height = _PICTURE_WIDTH * self.pictures[0].height // self.pictures[0].width
         sheet = Image.new("RGB", (2 * _PICTURE_WIDTH, math.ceil(len(self.pictures) / 2) * height))
         for n, picture in enumerate(self.pictures):
             sheet.paste(picture.resize((_PICTURE_WIDTH, height)), (n % 2 * _PICTURE_WIDTH, n // 2 * height))
         sheet.save(folder / OVERLAYS)
-        summary = {"gridfuse": __version__, "scores": scores, "files": FILES}
-        (folder / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
 def evaluate_ralph(
-    video: Path | None = None,
-    *,
-    seed: int = 0,
-    km: float = 5.0,
-    trials: int = 12,
-    out: Path | None = None,
-    overwrite: bool = False,
+    video: Path | None = None, seed: int = 0, km: float = 5.0, trials: int = 12, folder: Path | None = None
 ) -> Scores:
     """Without a video: `km` of driving, and `trials` each of changes that approach, sudden changes, and drifts."""
     if not (0.5 <= km <= MAX_KM and 1 <= trials <= MAX_TRIALS and seed >= 0):
         raise GridfuseError(f"give 0.5 to {MAX_KM:.0f} km, 1 to {MAX_TRIALS} trials, and a seed of 0 or more")
-    folder, evidence = None if out is None else OutputFolder(out, FILES, overwrite), _Evidence()
+    evidence = _Evidence()
     scores = _simulated(seed, km, trials, evidence) if video is None else _on_video(video, evidence)
     if folder:
-        with folder.draft(keep=lambda: False) as draft:
-            evidence.write(draft, scores)
+        evidence.write(folder)
     return scores
 
 

@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from gridfuse_codegen.rig import Rig
 
 from ..sim.encounters import ENCOUNTERS
 from ..sim.scenarios import Encounter, make_encounter, scenario_name
 from .alerts import Outcome, judge_collision, judge_pass, measures
-from .evidence import Evidence, Scores, simulated_scores
+from .evidence import Scores
 from .labels import MIN_RETURNS
 from .runs import Run, track
-from .simulated import labelled_frames, spinning
+from .simulated import labelled_frames
+from .tracked_evidence import keep_run, simulated_scores
 
 
 def evaluate_risk(
-    rig: Rig,
-    names: Sequence[str] = (),
-    seeds: Sequence[int] = (0,),
-    sweep_motion: bool = False,
-    evidence: Evidence | None = None,
-    threads: int = 1,
+    rig: Rig, names: Sequence[str] = (), seeds: Sequence[int] = (0,), threads: int = 1, folder: Path | None = None
 ) -> Scores:
     """No names means every scenario. Each seed gives each scenario a collision and its passes."""
     names = list(dict.fromkeys(scenario_name(name, ENCOUNTERS) for name in names)) or list(ENCOUNTERS)
-    rig, evidence = spinning(rig) if sweep_motion else rig, evidence or Evidence()
     outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
     parameters = {}
     for name in names:
@@ -37,14 +33,14 @@ def evaluate_risk(
                 in_view = times_in_view(run, encounter.body_id, rig)
                 outcome = _judge(encounter, run, in_view)
                 outcomes[name].append(outcome)
-                evidence.add(run_name, run, [outcome.fault] if outcome.fault else [])
+                keep_run(folder, run_name, run, [outcome.fault] if outcome.fault else [])
                 parameters[run_name] = encounter.parameters | {
                     "body_id": encounter.body_id,
                     "clearance": round(encounter.clearance, 2),
                     "time": round(encounter.time, 3),
                     "first_in_view": round(in_view[0], 3) if in_view else None,
                 }
-    return evidence.finish(simulated_scores(rig, seeds, outcomes, measures, parameters), rig)
+    return simulated_scores(rig, seeds, outcomes, measures, parameters)
 
 
 def times_in_view(run: Run, body_id: int, rig: Rig) -> list[float]:

@@ -17,8 +17,8 @@ from ..semantics.crf import Labels
 from ..semantics.labelled import LabelledPicture, classes_beside, find_split, labelled_pictures
 from ..semantics.resampling import resized_labels
 from ..semantics.segmenter import Segmenter
+from .evidence import Scores
 
-Scores = dict[str, float | str | None]
 HELD_OUT_SPLITS = ("val", "valid", "validation")
 _OVERALL = {"pixel_accuracy": "pixels right", "miou": "mIoU", "class_accuracy": "mean recall"}
 

@@ -4,40 +4,36 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from gridfuse_codegen.rig import Rig
 
-from .evidence import Evidence, Scores, simulated_scores
+from .evidence import Scores
 from .identity import identity_counts, identity_measures, load_motmetrics
 from .kitti import LabelledDrive
 from .measures import Score, score
 from .runs import track
+from .tracked_evidence import keep_run, simulated_scores
 
 
-def evaluate_drive(drive: LabelledDrive, evidence: Evidence | None = None, threads: int = 1) -> Scores:
-    evidence, name = evidence or Evidence(), drive.folder.resolve().name
+def evaluate_drive(drive: LabelledDrive, threads: int = 1, folder: Path | None = None) -> Scores:
+    name = drive.folder.resolve().name
     run = track(drive.rig, drive, threads)
     result = score(run.truth, run.reports)
-    evidence.add(name, run, result.faults)
+    keep_run(folder, name, run, result.faults)
     about: Scores = {"data": "real", "drive": name, "layers": drive.rig.sensors[0].layers}
-    return evidence.finish({**about, **result.measures()}, drive.rig)
+    return {**about, **result.measures()}
 
 
 def evaluate_scenarios(
-    rig: Rig,
-    names: Sequence[str] = (),
-    seeds: Sequence[int] = (0,),
-    sweep_motion: bool = False,
-    evidence: Evidence | None = None,
-    threads: int = 1,
+    rig: Rig, names: Sequence[str] = (), seeds: Sequence[int] = (0,), threads: int = 1, folder: Path | None = None
 ) -> Scores:
     """No names means every scenario. Figures pool the counts of all their runs."""
     from ..sim.scenarios import SCRIPTS, make_scenario, scenario_name
-    from .simulated import labelled_frames, spinning
+    from .simulated import labelled_frames
 
     names = list(dict.fromkeys(map(scenario_name, names))) or list(SCRIPTS)
     load_motmetrics()  # before the work, not after it
-    rig, evidence = spinning(rig) if sweep_motion else rig, evidence or Evidence()
     results: dict[str, list[tuple[Score, Counter[str]]]] = {name: [] for name in names}
     parameters = {}
     for name in names:
@@ -46,9 +42,9 @@ def evaluate_scenarios(
             run = track(rig, labelled_frames(scenario.simulation(rig)), threads)
             result = score(run.truth, run.reports)
             results[name].append((result, identity_counts(run.truth, run.reports)))
-            evidence.add(run_name, run, result.faults)
+            keep_run(folder, run_name, run, result.faults)
             parameters[run_name] = scenario.parameters
-    return evidence.finish(simulated_scores(rig, seeds, results, _pooled, parameters), rig)
+    return simulated_scores(rig, seeds, results, _pooled, parameters)
 
 
 def _pooled(results: Sequence[tuple[Score, Counter[str]]]) -> dict[str, float | None]:

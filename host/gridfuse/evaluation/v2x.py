@@ -21,22 +21,28 @@ from typing import Any
 
 import numpy as np
 
-from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.v2x_settings import LOOPBACK
 
 from ..api import Tracker
 from ..results import Scene
-from ..sinks import summary_json
 from ..sinks.objects_jsonl import frame_record
 from ..sinks.scene_picture import draw_scene
 from ..sources.transforms import inverse
 from ..v2x import Station
 from ..v2x.geonet import MAX_PACKET_BYTES
-from .evidence import Scores
+from .evidence import Scores, append_records
 from .v2x_scenario import COLLISION_S, FOOTPRINT, START, Street
 
-FILES = ("runs.jsonl", "packets.jsonl", "warning.png", summary_json.FILE)
+FILES = ("runs.jsonl", "packets.jsonl", "warning.png")
+COLUMNS = {
+    "warning_gain_s": "gain s",
+    "lead_time_s": "lead s",
+    "lead_time_alone_s": "alone s",
+    "position_error_max": "error m",
+    "packets_received": "received",
+    "packets_lost": "lost",
+}
 _TOO_EARLY_S, _GHOST_M = 2.5, 2.0
 
 Record = dict[str, Any]
@@ -91,11 +97,7 @@ def evaluate_v2x(
     scores |= {"gps_error": gps_error, **_worst([run for some in runs.values() for run in some])}
     for name, variant in chosen.items():
         scores |= {f"{name}.{key}": value for key, value in (_worst(runs[name]) | asdict(variant)).items()}
-    scores |= parameters
-    if out:
-        summary = {"gridfuse": __version__, "scores": scores, "files": FILES}
-        (out / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    return scores
+    return scores | parameters
 
 
 def _worst(runs: Sequence[Mapping[str, float]]) -> dict[str, Any]:
@@ -180,8 +182,7 @@ def _alerts(scene: Scene) -> bool:
 
 def _append(out: Path | None, file: str, run: str, records: Sequence[Record]) -> None:
     if out:
-        with (out / file).open("a", encoding="utf-8") as lines:
-            lines.writelines(json.dumps({"run": run, **record}) + "\n" for record in records)
+        append_records(out / file, ({"run": run, **record} for record in records))
 
 
 def _bound_socket() -> socket.socket:

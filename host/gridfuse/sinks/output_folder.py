@@ -35,7 +35,7 @@ class OutputFolder:
         ]
 
     @contextlib.contextmanager
-    def draft(self, keep: Callable[[], bool]) -> Iterator[Path]:
+    def draft(self, keep: Callable[[], bool] = lambda: False) -> Iterator[Path]:
         """A folder to write in. After a failure it is removed, unless `keep` says that it holds something."""
         created = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,8 +62,12 @@ class Summary:
     """The counters of the messages that were sent, received and dropped."""
 
     def save(self, folder: Path) -> None:
-        content = {"gridfuse": __version__, **dataclasses.asdict(self)}
-        (folder / FILE).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        save(folder, dataclasses.asdict(self))
+
+
+def save(folder: Path, content: Mapping[str, Any]) -> None:
+    """Its "files" are those that --overwrite may later replace."""
+    (folder / FILE).write_text(json.dumps({"gridfuse": __version__, **content}, indent=2) + "\n", encoding="utf-8")
 
 
 def earlier_summary(folder: Path) -> dict[str, Any]:

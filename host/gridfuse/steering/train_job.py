@@ -14,7 +14,7 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import Source, SteeringNetwork
 
 from ..evaluation.steering_recorded import correlation
-from ..training.card import drafted, verbatim, write_card
+from ..training.card import data_terms, drafted, verbatim, write_card
 from . import offline
 from .feeds import SIMULATOR, Inputs
 from .follower import Follower
@@ -105,8 +105,7 @@ def _from_recordings(names: list[str], recipe: Recipe, inputs: Inputs, progress:
         lines = [f"Learnt from {len(taught)} recorded frames."]
         for feed, each, end in zip(feeds, read, ends, strict=True):
             lines += [f"{feed.name}: {_scored(network, lessons, each[end:])}"] if each[end:] else []
-    used = "\n".join(f"{feed.name}: {feed.format}, {end} frames" for feed, end in zip(feeds, ends, strict=True))
-    data = f"{verbatim(used)}\n\nThe weights carry the terms of this data."
+    data = data_terms(f"{feed.name}: {feed.format}, {end} frames" for feed, end in zip(feeds, ends, strict=True))
     return Trained(network, data, "\n".join(lines), [note for feed in feeds for note in feed.notes])
 
 

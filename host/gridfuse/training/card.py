@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +27,11 @@ def write_card(model: Path, title: str, sections: Mapping[str, str]) -> None:
 def verbatim(text: str) -> str:
     """A block that Markdown shows as it is, whatever it holds."""
     return "\n".join(f"    {line}".rstrip() for line in text.splitlines())
+
+
+def data_terms(sources: Iterable[str]) -> str:
+    """The section "Data and terms" for a user's own data."""
+    return verbatim("\n".join(sources)) + "\n\nThe model carries the terms of this data."
 
 
 @contextmanager

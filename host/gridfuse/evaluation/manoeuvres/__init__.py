@@ -2,56 +2,25 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...sim.scenarios import scenario_name
-from ...sinks import summary_json
-from ...sinks.output_folder import OutputFolder
-from ..evidence import Scores, write_scores
-from .equipment import RIG, TEACHING_S, taught_networks
+from ..evidence import Scores, append_records
+from .equipment import TEACHING_S, taught_networks
 from .picture import draw_runs
 from .runs import RESULTS, Run, run_trial
 from .scenarios import SCENARIOS, make_trial
 
-_RUNS, _PICTURE = "runs.jsonl", "manoeuvres.png"
-_FILES = (_RUNS, _PICTURE, summary_json.FILE)
+_RUNS, _PICTURE = FILES = ("runs.jsonl", "manoeuvres.png")
 _DRAWN = 4  # of each scenario
 
 
-def evaluate_manoeuvres(
-    seeds: Sequence[int], names: Sequence[str] = (), out: Path | None = None, overwrite: bool = False
-) -> Scores:
+def evaluate_manoeuvres(seeds: Sequence[int], names: Sequence[str] = (), folder: Path | None = None) -> Scores:
     """No names means every scenario. Each seed gives each one a trial."""
     names = list(dict.fromkeys(scenario_name(name, SCENARIOS) for name in names)) or list(SCENARIOS)
-    if out is None:
-        return _evaluate(seeds, names, None)
-    with OutputFolder(out, _FILES, overwrite).draft(keep=lambda: False) as draft:
-        scores = _evaluate(seeds, names, draft)
-        write_scores(draft, scores, _FILES, RIG)
-    return scores
-
-
-def manoeuvres_text(scores: Scores) -> str:
-    names = [name for name in SCENARIOS if f"{name}.trials" in scores]
-    lines = [f"Simulated data: {scores['seeds']} seeds from {scores['seed']}", " " * 12]
-    lines[1] += "".join(f"{result:>12}" for result in RESULTS)
-    lines += [f"{name:12}" + "".join(f"{scores[f'{name}.{result}']:>12}" for result in RESULTS) for name in names]
-    for key, result in scores.items():
-        trial = key.removesuffix(".result")
-        if trial != key and result != _right_result(key.partition(".")[0]):
-            lines.append(f"{trial}: {result}: {scores[f'{trial}.reason']}")
-    return "\n".join(lines)
-
-
-def _right_result(name: str) -> str:
-    return "stopped" if name == "blocked" else "succeeded"
-
-
-def _evaluate(seeds: Sequence[int], names: Sequence[str], folder: Path | None) -> Scores:
     scores: Scores = {"data": "simulated", "seed": seeds[0], "seeds": len(seeds), "collisions": 0, "departures": 0}
     scores |= {"networks": len(taught_networks()), "teaching_s": TEACHING_S}
     trials: Scores = {}
@@ -71,8 +40,7 @@ def _evaluate(seeds: Sequence[int], names: Sequence[str], folder: Path | None) -
             trials |= {f"{label}.{key}": value for key, value in {**run.trial.parameters, **ending}.items()}
             shown = sorted([*shown, (label, run)], key=lambda each: each[1].result == _right_result(name))[:_DRAWN]
             if folder:
-                with (folder / _RUNS).open("a", encoding="utf-8") as file:
-                    file.writelines(json.dumps({"run": label, **record}) + "\n" for record in run.records())
+                append_records(folder / _RUNS, ({"run": label, **record} for record in run.records()))
         scores |= {f"{name}.trials": len(seeds)} | {
             f"{name}.{result}": counts[result] for result in (*RESULTS, "aborts")
         }
@@ -82,3 +50,19 @@ def _evaluate(seeds: Sequence[int], names: Sequence[str], folder: Path | None) -
     if folder:
         draw_runs(drawn).save(folder / _PICTURE)
     return scores | {"collisions": everything["collided"], "departures": everything["off_road"]} | trials
+
+
+def manoeuvres_text(scores: Scores) -> str:
+    names = [name for name in SCENARIOS if f"{name}.trials" in scores]
+    lines = [f"Simulated data: {scores['seeds']} seeds from {scores['seed']}", " " * 12]
+    lines[1] += "".join(f"{result:>12}" for result in RESULTS)
+    lines += [f"{name:12}" + "".join(f"{scores[f'{name}.{result}']:>12}" for result in RESULTS) for name in names]
+    for key, result in scores.items():
+        trial = key.removesuffix(".result")
+        if trial != key and result != _right_result(key.partition(".")[0]):
+            lines.append(f"{trial}: {result}: {scores[f'{trial}.reason']}")
+    return "\n".join(lines)
+
+
+def _right_result(name: str) -> str:
+    return "stopped" if name == "blocked" else "succeeded"

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import cmath
-import json
-import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +12,7 @@ import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ...evaluation.evidence import Scores
+from ...evaluation.evidence import Scores, append_records
 from ...sources.motion import Poses
 from ...sources.motion.outline import Placement, flat
 from ..graph import LaneMap
@@ -27,7 +25,7 @@ from .localiser import Estimate, LaneLocaliser
 from .recordings import in_map, open_drive
 from .routes import heading_at
 
-RUNS, TRAIL, OVERLAY, SUMMARY = FILES = ("runs.jsonl", "trajectory.png", "markings.png", "summary.json")
+RUNS, TRAIL, OVERLAY = FILES = ("runs.jsonl", "trajectory.png", "markings.png")
 _SETTLING_S = 2.0
 
 
@@ -90,7 +88,7 @@ def evaluate(lanes: LaneMap, seeds: Sequence[int], conditions: Conditions, folde
     scores |= {f"scenario.{name}": value for name, value in asdict(conditions).items()}
     scores |= {"camera.width": CAMERA.size[0], "camera.height": CAMERA.size[1], "camera.focal": CAMERA.focal[0]}
     if folder:
-        (folder / RUNS).write_text("".join(json.dumps(each._asdict()) + "\n" for each in outcomes), encoding="utf-8")
+        append_records(folder / RUNS, (each._asdict() for each in outcomes))
     return scores
 
 
@@ -128,16 +126,6 @@ def evaluate_real(lanes: LaneMap, path: Path, seeds: Sequence[int], conditions: 
     scores |= {"along_rmse": _rms(drifting, "along"), "within_3_sigma": _covered(drifting)}
     scores |= {"recorded_gps_error": drive.gps_error, "moved_from_recorded": _rms(follow(None), "lateral")}
     return scores | {f"added.{name}": value for name, value in asdict(conditions).items() if name.startswith("gps")}
-
-
-def scores_text(scores: Scores) -> str:
-    groups: dict[str, list[str]] = {}
-    for key, value in scores.items():
-        group, _, name = key.rpartition(".")
-        groups.setdefault(group, []).append(f"{name}={value}" if group else f"{name:24}{value}")
-    overall = groups.pop("")
-    lines = (textwrap.fill(f"{name}: {' '.join(each)}", 120, subsequent_indent="    ") for name, each in groups.items())
-    return "\n".join([*lines, "", *overall])
 
 
 def _covered(outcomes: Sequence[Outcome]) -> float:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gridfuse_codegen.errors import GridfuseError, missing_extra
+from gridfuse_codegen.errors import GridfuseError
 
 from ...evaluation.segmentation import HELD_OUT_SPLITS, evaluate, scores_text
 from ...readings import Pixels
@@ -16,6 +16,7 @@ from ...semantics.labelled import LabelledPicture, find_split, labelled_pictures
 from ...semantics.network import CLASSES_KEY
 from ...semantics.resampling import resized_labels, resized_picture, shape_at_height
 from ...semantics.segmenter import Segmenter
+from .. import needing_pytorch
 from ..card import verbatim, write_card
 from .boosting import DEPTH, boost
 
@@ -102,7 +103,7 @@ def _examples(pictures: Sequence[LabelledPicture], classes: ClassSet) -> Example
 def _train_network(
     examples: Examples, classes: ClassSet, recipe: Recipe, out: Path, progress: Callable[[str], None]
 ) -> str:
-    try:
+    with needing_pytorch("add --boosted, or "):
         import torch
 
         from .. import convnext
@@ -111,10 +112,6 @@ def _train_network(
         from .crops import Crops
         from .lessons import BATCH, teach
         from .network import SegmentationNetwork
-    except ImportError as error:
-        raise missing_extra(
-            f"training a network needs PyTorch and ONNX ({error})", "train", "add --boosted, or "
-        ) from None
 
     torch.set_num_threads(recipe.threads)
     backbone = convnext.load(recipe.backbone or convnext.download(BACKBONE, BACKBONE_REVISION))
