@@ -23,6 +23,7 @@ from .wiring import Wiring
 MAX_SENSORS = 64
 MAX_GRID_SIDE = 4096
 MAX_OCCUPIED = 60_000
+ROBOT_GRID_M = 16.0
 
 
 def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
@@ -203,6 +204,22 @@ class Rig(Settings):
         """The keys that were given, in the form that `from_dict` takes. A camera's password is left out."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
 
+    def changed(self, **tables: Any) -> Rig:
+        """A checked copy with other keys, as in `rig.changed(tracker={"particles": 4096})`.
+
+        A dict for `sensor` or `camera` changes each of them, and a list replaces them.
+        """
+        given = self.to_dict()
+        for camera, table in zip(self.cameras, given.get("camera", ()), strict=True):
+            table |= {"source": camera.source} if camera.source else {}  # with its password
+        for name, keys in tables.items():
+            old = given.get(name, [] if name == "camera" else {})
+            if not isinstance(keys, Mapping):
+                given[name] = keys
+            else:
+                given[name] = [{**each, **keys} for each in old] if isinstance(old, list) else {**old, **keys}
+        return Rig.from_dict(given)
+
     @property
     def digest(self) -> int:
         """A 64-bit hash of every setting but cameras, V2X and where live sensors are plugged in, for the handshake."""
@@ -212,12 +229,17 @@ class Rig(Settings):
         return int.from_bytes(hashlib.sha256(settings.encode()).digest()[:8], "big")
 
     @property
+    def is_robot(self) -> bool:
+        """Whether it looks like an indoor robot's: planar scanners, and a grid too fine or too small for a car."""
+        small = self.grid.resolution < 0.1 or max(self.grid.size) * self.grid.resolution <= ROBOT_GRID_M
+        return small and all(sensor.planar for sensor in self.sensors)
+
+    @property
     def footprint(self) -> tuple[float, float, float, float]:
         """As given, or else a car's or an indoor robot's about the origin, stretched to reach every sensor."""
         if self.vehicle.footprint:
             return self.vehicle.footprint
-        indoors = self.grid.resolution < 0.1 and all(sensor.planar for sensor in self.sensors)
-        length, width = (0.5, 0.5) if indoors else (4.5, 1.8)
+        length, width = (0.5, 0.5) if self.is_robot else (4.5, 1.8)
         xs, ys = ([sensor.position[axis] for sensor in self.sensors] for axis in (0, 1))
         return min(-length / 2, *xs), max(length / 2, *xs), min(-width / 2, *ys), max(width / 2, *ys)
 

@@ -9,7 +9,7 @@ from gridfuse_codegen.errors import GridfuseError
 if TYPE_CHECKING:
     from gridfuse_codegen.rig import Rig
 
-    from .api import Fuser, Tracker
+    from .api import Fuser, Tracker, read
     from .classification import CLASSES
     from .classification.classifier import Classifier
     from .pipeline import run
@@ -36,13 +36,14 @@ __all__ = [
     "TrackedObject",
     "Tracker",
     "__version__",
+    "read",
     "run",
 ]
 
 # Names load on first use, so that `gridfuse --help` pays for neither numpy nor pydantic.
 _HOMES = {
     "gridfuse_codegen.rig": ("Rig",),
-    "gridfuse.api": ("Fuser", "Tracker"),
+    "gridfuse.api": ("Fuser", "Tracker", "read"),
     "gridfuse.pipeline": ("run",),
     "gridfuse.readings": ("Frame", "Image", "Scan"),
     "gridfuse.classification": ("CLASSES",),

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Mapping
-from typing import cast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,8 +19,29 @@ from .readings import Frame, Motion, Pose, Reading
 from .results import Grid, Scene
 from .rig_choice import choose_rig
 from .session import Session, grid_of
+from .sources import open_source
+from .sources.base import FrameSeries
+
+if TYPE_CHECKING:
+    from .sources.motion import Poses
 
 MAX_HORIZON = 10.0
+
+
+def read(
+    recording: str | os.PathLike[str],
+    rig: Rig | str | os.PathLike[str] | None = None,
+    *,
+    poses: "Poses | str | os.PathLike[str] | None" = None,
+    topics: Sequence[str] = (),
+) -> FrameSeries:
+    """The frames of a recording, as `run` reads them, with its `rig`, `frame_count` and `notes`."""
+    from .sources.live.address import is_live
+
+    if is_live(Path(recording)):
+        raise GridfuseError(f"{recording}: is a live sensor, which `run` reads; `read` takes a recording")
+    source = open_source(Path(recording), None if rig is None else choose_rig(rig), poses, topics=topics)
+    return cast(FrameSeries, source)
 
 
 class Fuser:
@@ -53,10 +75,20 @@ class Tracker:
         self.rig = rig = choose_rig(rig)
         if rig.tracker.enabled is False:
             raise GridfuseError("tracker.enabled is false in this rig; use a Fuser, or leave the key out")
-        self._link = LocalLink(rig, threads, device=device)
-        self._session = Session(rig)
+        self._threads, self._device = threads, device
         self._one_at_a_time = threading.Lock()
-        self._current = False  # whether the tracker's cells belong to the last scene
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        with self._one_at_a_time:
+            self._link = LocalLink(self.rig, self._threads, device=self._device)
+            self._session = Session(self.rig)
+            self._current = False  # whether the tracker's cells belong to the last scene
+
+    def track(self, frames: Iterable[Frame]) -> Iterator[Scene]:
+        """A scene for each frame. It forgets all earlier frames first, so the same frames give the same scenes."""
+        self._start_afresh()
+        return map(self.step_frame, frames)
 
     def step(
         self, readings: Mapping[str, Reading], time: float, pose: ArrayLike | None = None, motion: Motion | None = None

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from .notebook import Pictured, brief_repr
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 Pose: TypeAlias = NDArray[np.float64]
 """A 4×4 rigid transform."""
@@ -31,6 +36,9 @@ class Scan:
     range_max: float = float("inf")
     ground: ArrayLike | None = None
 
+    def __repr__(self) -> str:
+        return brief_repr(self)
+
 
 SAYS_NOTHING = -1.0
 """The range of a beam that was lost. It frees nothing, whatever a rig's no_return_frees lists."""
@@ -45,7 +53,7 @@ Pixels: TypeAlias = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class Image(Pictured):
     """A camera's picture, which is not decoded until it is asked for: `Image(time, lambda: array)`."""
 
     time: float
@@ -62,6 +70,14 @@ class Image:
         Raises GridfuseError if the image is broken, or not of its camera's shape.
         """
         return self.decode()
+
+    def picture(self) -> Picture:
+        from PIL.Image import fromarray
+
+        return fromarray(self.pixels())
+
+    def __repr__(self) -> str:
+        return brief_repr(self, "time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,3 +98,6 @@ class Frame:
     """Live sensors that have stopped sending. When one joins them, tracking starts afresh."""
     images: Mapping[str, Image] = field(default_factory=dict)
     """By the rig's camera names. A camera with no image close to `time` is left out."""
+
+    def __repr__(self) -> str:
+        return brief_repr(self)

@@ -6,20 +6,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridfuse_codegen.records import CLASSES, RISK_STEP_S, RISK_STEPS
 
+from .notebook import Pictured, brief, brief_repr
 from .readings import Image, Pose
 
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
 Covariance = tuple[tuple[float, float], tuple[float, float]]
+_COLUMNS = ("id", "class_name", "x", "y", "vx", "vy", "length", "width", "yaw", "age", "confidence")
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(Pictured):
     """One frame's fused occupancy, aligned with the world."""
 
     index: NDArray[np.signedinteger[Any]]
@@ -34,6 +39,17 @@ class Grid:
 
     def probability(self) -> NDArray[np.float64]:
         return 0.5 + 0.5 * np.tanh(self.index * (self.log_odds_step / 2))
+
+    def picture(self) -> Picture:
+        """The whole grid from above, with the world's x to the right and y up."""
+        from .sinks.scene_picture import draw_grid
+
+        return draw_grid(self)
+
+    def __repr__(self) -> str:
+        (rows, columns), occupied, free = self.index.shape, (self.index > 0).sum(), (self.index < 0).sum()
+        cells = f"{columns}×{rows} cells of {self.resolution:g} m from {brief(self.origin)}"
+        return f"<Grid of {cells}: {occupied} occupied, {free} free>"
 
 
 @dataclass(frozen=True)
@@ -90,6 +106,9 @@ class TrackedObject:
         """The most likely class."""
         return CLASSES[self.probabilities.index(max(self.probabilities))] if self.probabilities else None
 
+    def __repr__(self) -> str:
+        return brief_repr(self, "id", "class_name", "x", "y", "vx", "vy", "length", "width")
+
 
 def with_classes(objects: Iterable[TrackedObject], classes: NDArray[np.void]) -> tuple[TrackedObject, ...]:
     """`classes` are `gridfuse_codegen.records.CLASS` records."""
@@ -128,6 +147,9 @@ class FilteredGrid:
         """[row, column, (vx, vy)] in m/s; zero where nothing is dynamic."""
         return np.stack([self._spread("vx_cm_s"), self._spread("vy_cm_s")], axis=-1) / np.float32(100)
 
+    def __repr__(self) -> str:
+        return brief_repr(self)
+
     def _spread(self, field: str) -> NDArray[np.float32]:
         plane = np.zeros(self.static_mass.shape, np.float32)
         plane.flat[self.dynamic_cells["cell"]] = self.dynamic_cells[field]
@@ -160,9 +182,12 @@ class Risk:
 
     horizons: ClassVar[tuple[float, ...]] = tuple(RISK_STEP_S * (step + 1) for step in range(RISK_STEPS))
 
+    def __repr__(self) -> str:
+        return brief_repr(self, "alert", "time_to_collision", "seen_for")
+
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Scene(Pictured):
     """Everything known after one frame."""
 
     time: float
@@ -182,3 +207,17 @@ class Scene:
     """A live frame whose result took more than three frames' time, or that had no reading. Do not act on it."""
     images: Mapping[str, Image] = field(default_factory=dict)
     """The frame's, by camera name."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat row for each object, as `pandas.DataFrame` and `csv.DictWriter` take them."""
+        return [{"time": self.time} | {name: getattr(thing, name) for name in _COLUMNS} for thing in self.objects]
+
+    def picture(self) -> Picture:
+        """The cells and objects around the vehicle, as `gridfuse render` draws them."""
+        from .sinks.scene_picture import draw_scene
+
+        return draw_scene(self)
+
+    def __repr__(self) -> str:
+        alert = f", alert {self.risk.alert.name.lower()}" if self.risk else ""
+        return f"<Scene at {brief(self.time)} s: {len(self.objects)} objects{alert}>"

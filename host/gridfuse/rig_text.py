@@ -31,6 +31,7 @@ _COMMENTS = {
     "no_return_range": "how far they free it",
     "topic": "the recording's topic that this sensor reads",
     "source": "the live sensor that `gridfuse run live` reads",
+    "footprint": "x_min, x_max, y_min, y_max of the vehicle, for the collision risk",
     "max_speed": "metres per second",
     "network": "a file from `gridfuse steer train`",
     "sha256": "of the network; leave it out to take the file as it is",
@@ -59,11 +60,12 @@ _V2X_COMMENTS = {
 def rig_text(rig: Rig) -> str:
     """TOML that loads back to an equal rig. Keys left at their defaults are there too, commented out."""
     given, full = rig.to_dict(), rig.model_dump(mode="json", by_alias=True, exclude_none=True)
+    full["vehicle"]["footprint"] = rig.footprint  # its default follows the grid, and decides every alert
     blocks = [_HEAD]
     for name, content in full.items():
         if isinstance(content, list):
             blocks += [_table(f"[[{name}]]", *pair) for pair in zip(content, given.get(name, []), strict=True)]
-        else:
+        elif content:
             blocks.append(_table(f"[{name}]", content, given.get(name, {})))
     return "\n\n".join(blocks) + "\n"
 

@@ -125,7 +125,7 @@ def test_the_demo_is_lively():
 
 
 @pytest.mark.parametrize("name", preset_names())
-def test_every_preset_loads_and_sees_the_demo_street(name):
+def test_every_preset_loads_and_sees_the_demo(name):
     rig = load_preset(name.upper())
     moment = next(demo_source(rig).moments())
     assert list(moment.frame.readings) == [sensor.name for sensor in rig.sensors]

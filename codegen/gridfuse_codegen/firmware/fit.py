@@ -16,6 +16,7 @@ from . import image, stack
 from .layout import LARGE_BYTES, Layout, Needs, place
 
 _SIDE_STEP = 16
+_FEW_OBJECTS = 16
 _ENDLESS_FLASH = Memory(name="flash", origin=0x0800_0000, kib=1 << 18)
 _ENDLESS_RAM = Memory(name="ram", origin=0x2000_0000, kib=1 << 20)
 _UNMEASURED = Needs(flash=0, stack=2048, small=0, large={})
@@ -129,6 +130,10 @@ def _too_large(plan: Plan, needs: Needs) -> str:
 
     sides = range(_SIDE_STEP, longest, _SIDE_STEP)
     remedies = []
+    if plan.has_tracker and plan.max_objects > _FEW_OBJECTS:
+        tracker = plan.rig.tracker.model_copy(update={"max_objects": _FEW_OBJECTS})
+        if _would_fit(replace(plan, rig=plan.rig.model_copy(update={"tracker": tracker})), others):
+            remedies.append(f"tracker.max_objects = {_FEW_OBJECTS}")
     if fitting := bisect_left(sides, True, key=overflows):
         side = sides[fitting - 1]
         same_area = grid.resolution * longest / side

@@ -18,6 +18,7 @@ def demo(
     rig: Annotated[
         str | None, typer.Option("--rig", metavar="RIG", help=f"A rig file or a preset ({options.PRESETS}).")
     ] = None,
+    pictures: Annotated[bool, typer.Option("--pictures", help="Also draw what the rig's cameras see.")] = False,
     link: options.Link = "local",
     frames: options.Frames = None,
     threads: options.Threads = 1,
@@ -33,7 +34,7 @@ def demo(
     from ..sinks.animation import AnimationSink
     from ..sinks.summary_json import earlier_summary
 
-    source = demo_source(None if rig is None else choose_rig(rig))
+    source = demo_source(None if rig is None else choose_rig(rig), pictures=pictures)
     # An earlier demo can be made again; the result of a recording is replaced only on request.
     overwrite = overwrite or ANIMATION in earlier_summary(out).get("files", [])
     animation = {

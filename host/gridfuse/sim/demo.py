@@ -1,4 +1,4 @@
-"""The drive that `gridfuse demo` shows."""
+"""The drives that `gridfuse demo` shows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gridfuse_codegen.rig import Rig
 from ..presets import load_preset
 from . import models
 from .ground import Ground
-from .motion import Route, line
+from .motion import Route, Still, line
 from .scripts import NORTH
 from .simulation import Simulation
 from .stage import Stage
@@ -20,9 +20,32 @@ from .streets import Street, along
 _JUNCTION = 44.0
 
 
-def demo_source(rig: Rig | None = None, seed: int = 0) -> Simulation:
-    """Ten seconds of a town street: past parked cars to a junction, where the vehicle slows for crossing traffic."""
-    stage = Stage(np.random.default_rng(seed), duration=10.0)
+def demo_source(rig: Rig | None = None, seed: int = 0, pictures: bool = False) -> Simulation:
+    """Ten seconds of a street, or of a room for a robot's rig.
+
+    The cameras take `pictures` only on request, since the classifier knows photographs and drawn ones can mislead it.
+    """
+    rig, stage = rig or load_preset("kitti"), Stage(np.random.default_rng(seed), duration=10.0)
+    if rig.is_robot:
+        _room(stage)
+    else:
+        _street(stage, seed)
+    return Simulation(rig, stage.drive(), seed=seed, pictures=pictures)
+
+
+def _room(stage: Stage) -> None:
+    """The robot rolls through a room. One person walks past it, and another straight at it before turning aside."""
+    stage.vehicle = line(0, 0, 0, 0.4)
+    for x, y, yaw, length in [(2.0, 3.0, 0, 10.0), (2, -3, 0, 10), (-3, 0, NORTH, 6), (7, 0, NORTH, 6)]:
+        stage.add(models.wall(length, 2.5), Still(x, y, yaw), may_collide=True)
+    for x, y, length, depth in [(0.5, -2.5, 2.0, 0.7), (-1.5, 2.4, 1.0, 0.9), (5.0, -1.2, 0.4, 0.4)]:
+        stage.add(models.wall(length, 1.0, depth), Still(x, y))
+    stage.add(stage.pedestrian(), Route([(4, 1.4), (-2, 1.4), (-2, -1.4), (2, -1.4)], 1.0, rounding=1))
+    stage.add(stage.pedestrian(), Route([(6.5, 0), (2.9, 0), (2.9, -2), (6.5, -2)], 0.9, rounding=0.6), True)
+
+
+def _street(stage: Stage, seed: int) -> None:
+    """Past parked cars to a junction, where the vehicle slows for crossing traffic."""
     stage.ground, stage.pitching = Ground(unevenness=0.03, seed=seed), math.radians(0.2)
     road = Street(stage, [(2, 7.0), (5, 2.5), (7, 2.5), (10, 7.0)], _JUNCTION)
     lane, pavement = road.lane, road.kerb + 1.3
@@ -45,5 +68,3 @@ def demo_source(rig: Rig | None = None, seed: int = 0) -> Simulation:
     road.walkers((18, 35))
     road.parked_cars(0.6)
     road.town()
-    # The classifier knows photographs, and would be misled by drawn pictures.
-    return Simulation(rig or load_preset("kitti"), stage.drive(), seed=seed, pictures=False)

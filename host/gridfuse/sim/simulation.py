@@ -11,7 +11,9 @@ import numpy as np
 
 from gridfuse_codegen.rig import Rig
 
+from ..notebook import brief_repr
 from ..readings import Frame, Image, Pose
+from ..sources.base import FrameSeries
 from ..sources.transforms import from_rpy
 from .camera import SimulatedCamera, View
 from .lidar import Flaws, Lidar, Sweep
@@ -64,6 +66,9 @@ class TrueObject:
     def returns(self) -> int:
         return len(self.return_heights)
 
+    def __repr__(self) -> str:
+        return brief_repr(self, "id", "kind", "x", "y", "vx", "vy", "length", "width", "returns")
+
 
 @dataclass(frozen=True, eq=False)
 class Moment:
@@ -79,8 +84,11 @@ class Moment:
         """By sensor: the class of each of a cloud's points, or of each of a scan's ranges."""
         return {name: sweep.labels(self._world) for name, sweep in self._sweeps.items()}
 
+    def __repr__(self) -> str:
+        return brief_repr(self, "frame", "objects")
 
-class Simulation:
+
+class Simulation(FrameSeries):
     """A `Source`. Frames come at the fastest sensor's rate; a slower sensor is in those that fall due for it."""
 
     def __init__(
@@ -97,10 +105,7 @@ class Simulation:
         times = (np.arange(count) + (2 * lateness - 1) * self.flaws.time_jitter) / self._rate
         times[0], luck[0] = 0, 1
         self._times = {tick: float(times[tick]) for tick in range(count) if luck[tick] >= self.flaws.dropped_frames}
-
-    @property
-    def frame_count(self) -> int:
-        return len(self._times)
+        self.frame_count = len(self._times)
 
     def frames(self) -> Iterator[Frame]:
         return (moment.frame for moment in self.moments())

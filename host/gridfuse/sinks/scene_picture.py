@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..ego_motion import STANDING, heading_of
 from ..readings import Motion
-from ..results import Alert, Risk, Scene, TrackedObject
+from ..results import Alert, Grid, Risk, Scene, TrackedObject
 from . import colours
 from .movers import MOVING_M_S
 
@@ -24,6 +24,8 @@ WIDTH, VIEW_HEIGHT, LEGEND_HEIGHT = 880, 480, 56
 FAINTEST_SHOWN = 0.1
 """The least probability of a prediction that is drawn."""
 _VIEW_WIDTH_M = 70.0
+_WHOLE_UP_TO_M = 16.0
+_GRID_SIDE = 512
 
 # The palette: shades from unknown to free, from unknown to static, from the panel to its text; then directions.
 _SHADES, _HUES = 4, 24
@@ -73,6 +75,14 @@ def draw_scene(
     return canvas.picture
 
 
+def draw_grid(grid: Grid) -> Image.Image:
+    """Every cell, at a whole number of pixels each."""
+    picture = Image.fromarray(_with_frame(np.zeros(grid.index.shape, np.uint8), grid)[::-1].copy())
+    picture.putpalette(PALETTE.tobytes())
+    zoom = max(_GRID_SIDE // max(picture.size), 1)
+    return picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST)
+
+
 def object_label(thing: TrackedObject) -> str:
     if thing.remote:
         return "V2X cone" if thing.remote.kind == "cone" else f"V2X {thing.class_name or ''}".strip()
@@ -86,6 +96,8 @@ class _Canvas:
         rows, columns = grid.index.shape
         # Whole pixels per cell, or whole cells per pixel, so that cells do not shimmer as the view moves.
         wanted = WIDTH / min(_VIEW_WIDTH_M / grid.resolution, columns)
+        if rows * grid.resolution <= _WHOLE_UP_TO_M and rows <= VIEW_HEIGHT:  # no part of a robot's grid is far away
+            wanted = min(wanted, VIEW_HEIGHT // rows)
         zoom, merge = max(math.ceil(wanted), 1), max(int(1 / wanted), 1)
         self.pixels_per_metre = zoom / merge / grid.resolution
         width, height = math.ceil(WIDTH / zoom) * merge, math.ceil(VIEW_HEIGHT / zoom) * merge
@@ -170,6 +182,12 @@ def _hue(heading: float | NDArray[np.float64]) -> NDArray[np.uint8]:
     return np.asarray(_FIRST_HUE + np.rint(heading / math.tau * _HUES) % _HUES, np.uint8)
 
 
+def _with_frame(cells: NDArray[np.uint8], grid: Grid) -> NDArray[np.uint8]:
+    np.putmask(cells, grid.index < 0, _FREE)
+    np.putmask(cells, grid.index > 0, _STATIC)
+    return cells
+
+
 def cell_colours(scene: Scene) -> NDArray[np.uint8]:
     """What this frame saw, over what the filter remembers in paler shades."""
     index, filtered = scene.grid.index, scene.filtered
@@ -177,8 +195,7 @@ def cell_colours(scene: Scene) -> NDArray[np.uint8]:
     if filtered is not None:
         cells = filtered.empty_mass // np.uint8(256 // (_SHADES - 1) + 1)
         np.putmask(cells, filtered.static_mass >= 128, _STATIC - 1)
-    np.putmask(cells, index < 0, _FREE)
-    np.putmask(cells, index > 0, _STATIC)
+    cells = _with_frame(cells, scene.grid)
     if filtered is not None:
         dynamic = filtered.dynamic_cells
         vx, vy = dynamic["vx_cm_s"] / 100, dynamic["vy_cm_s"] / 100

@@ -29,6 +29,24 @@ class Source(Protocol):
         """Stream the frames, holding only a few in memory."""
 
 
+class FrameSeries:
+    """Lets a source be iterated, from its start each time, and say what it is."""
+
+    rig: Rig
+    frame_count: int | None
+    notes: list[str]
+
+    def frames(self) -> Iterator[Frame]:
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.frames()
+
+    def __repr__(self) -> str:
+        names = [*(sensor.name for sensor in self.rig.sensors), *(camera.name for camera in self.rig.cameras)]
+        return f"<{self.frame_count or 'Uncounted'} frames of {', '.join(names)}>"
+
+
 @runtime_checkable
 class Live(Protocol):
     """What a source has besides, when its sensors are sending now."""

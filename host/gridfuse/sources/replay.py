@@ -11,6 +11,7 @@ from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from ..readings import Frame
+from .base import FrameSeries
 from .binding import bind
 from .cameras.recorded import RecordedImages
 from .clocks import evened, on_one_clock
@@ -25,7 +26,7 @@ from .motion.unaided import NOT_STANDING
 from .recording import Recording, Sweep
 
 
-class Replay:
+class Replay(FrameSeries):
     def __init__(self, recording: Recording, rig: Rig | None, poses: Poses) -> None:
         self._recording = recording
         self.notes = recording.notes

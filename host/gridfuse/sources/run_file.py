@@ -16,6 +16,7 @@ from gridfuse_codegen.rig import Rig
 from ..readings import Frame, Image, Reading, Scan
 from ..sinks.run_images import image_topic
 from ..sinks.run_inputs import FRAME_FIELDS, FRAME_TOPIC, RIG_TOPIC
+from .base import FrameSeries
 from .binding import bind
 from .cameras.matching import fitted
 from .cameras.pictures import packed_image
@@ -80,7 +81,7 @@ class RunFile(Recording):
         return (frame.images[camera] for frame in self.frames() if camera in frame.images)
 
 
-class Rerun:
+class Rerun(FrameSeries):
     """A run's frames as a Source, under its own rig or another."""
 
     def __init__(self, file: RunFile, rig: Rig) -> None:
