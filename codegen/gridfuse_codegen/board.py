@@ -17,6 +17,8 @@ _BUILT_IN = Path(gridfuse_boards.__file__).parent
 _SMALL = {"vectors": False, "clouds": False}
 _DEFAULTS: dict[str, dict[str, Any]] = {"linux": {}, "cortex-m": _SMALL | {"target": "thumb-freestanding-eabi"}}
 Options = TypeVar("Options", bound=Settings)
+_Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.,:=+/-]{1,200}$")]
+"""What make, CMake and a shell all read as one word."""
 Address = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
@@ -56,7 +58,7 @@ class Firmware(Settings):
     queue_bytes: int = Field(512, ge=256, le=1 << 20)
     uart: tuple[Peripheral, ...] = ()
     can: tuple[Peripheral, ...] = ()
-    pyocd_target: str | None = None
+    pyocd_target: _Word | None = None
     qemu_machine: str | None = Field(None, pattern=r"^[A-Za-z0-9_.-]+$")
     shared: tuple[str, ...] = ()
     """Other folders with drivers, relative to the board's."""
@@ -71,9 +73,9 @@ class Board(Settings):
     """Left out, it is cortex-m where there is a [firmware] table, and linux elsewhere."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Settings that only its kind knows: see `options_as`."""
-    target: str | None = None
+    target: _Word | None = None
     """zig's name for the target; None is this machine."""
-    cpu_flags: tuple[str, ...] = ()
+    cpu_flags: tuple[_Word, ...] = ()
     qemu_cpu: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")
     """The processor that qemu-user plays for a Linux board."""
     cuda_arch: int | None = Field(None, ge=50, le=999)

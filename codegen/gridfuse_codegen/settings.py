@@ -95,7 +95,7 @@ def _leaves(value: Any, depth: int = 2) -> list[Any]:
 def _as_typed(value: Any) -> str:
     """A value as it stands in a TOML file."""
     text = json.dumps(value, default=str, ensure_ascii=False) if not isinstance(value, float) else str(value)
-    text = without_credentials(text)
+    text = without_credentials(text).encode(errors="backslashreplace").decode()  # JSON can hold half a character
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 

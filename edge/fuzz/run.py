@@ -49,9 +49,20 @@ def session_packets(frames: int) -> list[bytes]:
     return [*packets, codec.pack(wire.POLL, frames)]
 
 
-def main(seconds: int, folder: Path) -> int:
+def require_clang() -> None:
     if not shutil.which("clang"):
         sys.exit("fuzzing needs clang with libFuzzer; Debian has them as clang and libclang-rt-dev")
+
+
+def search(program: Path, *options: str) -> int:
+    """Its corpus lies beside it."""
+    quiet = ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
+    places = [f"-artifact_prefix={program.parent}/", program.with_name("corpus")]
+    return subprocess.run([program, "-timeout=20", *quiet, *options, *places]).returncode
+
+
+def main(seconds: int, folder: Path) -> int:
+    require_clang()
     code, corpus = folder / "code", folder / "corpus"
     shutil.rmtree(code, ignore_errors=True)
     code.mkdir(parents=True)
@@ -71,15 +82,7 @@ def main(seconds: int, folder: Path) -> int:
         bodies = [packet[: -wire.CRC_BYTES] for packet in session_packets(frames)]
         for kind in (PACKET_ON_STREAM, PACKET_ON_CAN, PACKET_ON_CAN | FD):
             (corpus / f"session-{frames}-{kind}").write_bytes(b"".join(bytes([kind, len(b)]) + b for b in bodies))
-    options = [
-        f"-max_total_time={seconds}",
-        "-timeout=20",
-        "-verbosity=0",
-        "-print_funcs=0",
-        "-entropic_scale_per_exec_time=1",
-        "-print_final_stats=1",
-    ]
-    return subprocess.run([folder / "fuzz_link", *options, f"-artifact_prefix={folder}/", corpus]).returncode
+    return search(folder / "fuzz_link", f"-max_total_time={seconds}", "-entropic_scale_per_exec_time=1")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+MAX_CONNECTIONS, MAX_REQUESTS = 128, 64
+"""At a time. Clients must not use up the files and the memory of the run that they watch."""
 _SHUTDOWN_S = 0.2
 _log = logging.getLogger("gridfuse.display")
 _log.setLevel(logging.CRITICAL)  # a client's malformed request is not the user's concern
@@ -48,13 +50,14 @@ class GuardedServer:
         self._runner = web.AppRunner(
             app, access_log=None, logger=_log, shutdown_timeout=_SHUTDOWN_S, keepalive_timeout=30
         )
-        self._loop = asyncio.new_event_loop()
+        self._loop, self._answering = asyncio.new_event_loop(), 0
         self._thread = threading.Thread(target=self._loop.run_forever, name=f"gridfuse {name}", daemon=True)
         self._thread.start()
         asyncio.run_coroutine_threadsafe(self._start(listener), self._loop).result()
 
     def close(self) -> None:
         if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._listening.close)
             asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
@@ -62,14 +65,28 @@ class GuardedServer:
 
     async def _start(self, listener: socket.socket) -> None:
         await self._runner.setup()
-        await web.SockSite(self._runner, listener).start()
+        self._listening = await self._loop.create_server(self._connected, sock=listener)
+
+    def _connected(self) -> web.RequestHandler:
+        """The oldest gives way, so that idle connections lock nobody out."""
+        server = self._runner.server
+        assert server
+        for oldest in server.connections[: 1 - MAX_CONNECTIONS]:
+            oldest.force_close()
+        return server()
 
     async def _guarded(self, request: web.Request) -> web.Response:
         if refusal := self._guard.refusal(request.path, request.headers, self._name):
             raise web.HTTPForbidden(text=refusal)
         if not request.path.startswith(self._guard.root):
             raise web.HTTPFound(self._guard.root)
-        return await self._answer(request.path.removeprefix(self._guard.root), request)
+        if self._answering >= MAX_REQUESTS:
+            raise web.HTTPTooManyRequests(text=f"The {self._name} answers {MAX_REQUESTS} requests at a time.")
+        self._answering += 1
+        try:
+            return await self._answer(request.path.removeprefix(self._guard.root), request)
+        finally:
+            self._answering -= 1
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -59,6 +59,9 @@ class Marking:
 
 
 class LaneMap:
+    name = "the lane map"
+    """For messages."""
+
     def __init__(
         self, lanes: Iterable[Lane], markings: Iterable[Marking] = (), georeference: Georeference | None = None
     ) -> None:
@@ -97,8 +100,11 @@ class LaneMap:
     @cached_property
     def _indices(self) -> tuple[list[Lane], LineIndex, LineIndex]:
         lanes = list(self.lanes.values())
-        of_lanes = LineIndex([lane.centre for lane in lanes], [lane.width / 2 for lane in lanes])
-        return lanes, of_lanes, LineIndex([marking.points for marking in self.markings])
+        try:
+            of_lanes = LineIndex([lane.centre for lane in lanes], [lane.width / 2 for lane in lanes])
+            return lanes, of_lanes, LineIndex([marking.points for marking in self.markings])
+        except GridfuseError as error:
+            raise GridfuseError(f"{self.name}: {error}") from None
 
 
 def check_circle(x: float, y: float, radius: float) -> None:

@@ -27,7 +27,7 @@ class LineIndex:
         cuts = (np.hypot(*steps.T) // CELL + 1).astype(int)
         if (length := float(np.hypot(*steps.T).sum())) > MAX_TOTAL_LENGTH:
             raise GridfuseError(
-                f"the map's lines add up to {length / 1000:,.0f} km; the limit is {MAX_TOTAL_LENGTH / 1000:,.0f} km"
+                f"its lines add up to {length / 1000:,.0f} km; the limit is {MAX_TOTAL_LENGTH / 1000:,.0f} km"
             )
         segment = np.repeat(np.arange(len(cuts)), cuts)
         steps = (steps / cuts[:, None])[segment]

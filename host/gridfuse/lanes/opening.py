@@ -30,7 +30,12 @@ def open_lane_map(path_or_url: str | Path, overrides: str | Path | None = None) 
         if overrides:
             raise GridfuseError(f"{overrides}: give the overrides to `gridfuse lanes serve`, not to its client")
         return RemoteLaneMap(re.sub(":/+", "://", str(path_or_url), count=1))  # a Path drops the second slash
-    path = Path(path_or_url)
+    lane_map = _read(Path(path_or_url), overrides)
+    lane_map.name = str(path_or_url)
+    return lane_map
+
+
+def _read(path: Path, overrides: str | Path | None) -> LaneMap:
     try:
         kind = _kind(path)
         if kind in ("osm", *_PACKED):

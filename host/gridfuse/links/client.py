@@ -26,6 +26,9 @@ from .inbox import Inbox
 from .local import LocalLink
 from .outbox import Outbox
 
+MAX_BYTES_A_CELL, MAX_OTHER_BYTES = 8, 4 << 20
+"""In one answer: the planes, and the lists."""
+
 
 class _Unanswered(NamedTuple):
     sequence: int
@@ -204,7 +207,7 @@ class WireLink:
             is_ours = (packet.sequence - sequence) % 2**32 <= (self._sent - sequence) % 2**32
             return packet.is_whole and packet.message is not wire.STEERED and (is_ours or self._was_reset(packet))
 
-        packets = []
+        packets, left = [], MAX_BYTES_A_CELL * self.edge.width * self.edge.height + MAX_OTHER_BYTES
         for part in count():
             packet = self._inbox.take(is_current, lambda: self._outbox.poll()[1])
             if self._was_reset(packet):
@@ -217,6 +220,8 @@ class WireLink:
                 raise_if_refused(packet, self._rig)
             if packet.part != part % 2**16 or packet.message not in (wire.RESULT, wire.DONE):
                 break
+            if (left := left - len(packet.body)) < 0:
+                raise GridfuseError("the edge's answer to a frame is longer than any for this grid can be")
             packets.append(packet)
             if packet.message is wire.DONE:
                 return packets

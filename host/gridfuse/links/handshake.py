@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 
 from gridfuse_codegen import __version__, wire
@@ -11,6 +12,8 @@ from gridfuse_codegen.rig import Rig
 
 from .codec import Packet
 
+_TRACKED = wire.EVERY_RESULT & ~wire.CLASSES.bit
+
 
 class MismatchError(GridfuseError):
     """The edge runs code that was built for another rig, or by another gridfuse."""
@@ -18,6 +21,7 @@ class MismatchError(GridfuseError):
     def __init__(self, difference: str, board: str | None, rig: str = "RIG", first: str = "", link: str = "") -> None:
         """`rig` and `link` are as a command line names them, and `first` is a command that makes the rig's file."""
         self.difference, self.board, self.link = difference, board, link
+        board = board and shlex.quote(board)  # the edge gave this name
         if link:
             command = f"gridfuse flash {rig} --board {board or 'BOARD'} --link {link}"
         elif board in board_names() and load_board(board).kind in ("linux", "hls"):
@@ -69,4 +73,8 @@ def accept_welcome(welcome: Packet, rig: Rig) -> EdgeInfo:
             f"the edge was built for another rig (hash {edge.rig_hash:016x}; this rig's is {rig.digest:016x})",
             edge.board,
         )
+    fitting = (edge.width, edge.height) == rig.grid.size and edge.cell_bytes in (1, 2)
+    if not fitting or edge.offered & _TRACKED not in (wire.GRID.bit, _TRACKED):
+        stated = f"{edge.width}×{edge.height} cells of {edge.cell_bytes} bytes and the results {edge.offered:#x}"
+        raise MismatchError(f"the edge states {stated}, which no edge for this rig has", edge.board)
     return edge

@@ -118,6 +118,8 @@ class ClassSet:
             raise GridfuseError(
                 f"{origin}: {odd[0][:70]!r} is no name: use up to 64 characters, a letter or digit first"
             )
+        if not all(kind in KINDS for kind in self.kinds):
+            raise GridfuseError(f"{origin}: each class's kind must be one of {', '.join(KINDS)}")
         if twice := [name for name in self.names if self.names.count(name) > 1]:
             raise GridfuseError(f"{origin}: two classes are named {twice[0]!r}")
         return self

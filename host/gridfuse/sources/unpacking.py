@@ -22,11 +22,16 @@ ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 UNPACK_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)
 MAX_SWELLING, ALWAYS_UNPACKED_BYTES = 1000, 256 << 20
 _ZSTD_STEP_BYTES = 1 << 12  # which can hold 128 MiB
-_LARGEST_STEP_BYTES = 16 << 20
+_LARGEST_STEP_BYTES, _KEPT_BYTES = 16 << 20, 128 << 20
 
 
 class PastLimit(ValueError):
     """Not damage, as far as is known. Its text gives the limit, and lacks the file's name."""
+
+
+def limit_in(error: Exception) -> str:
+    """The end of a message about where reading stopped."""
+    return f": {error}" if isinstance(error, PastLimit) else ""
 
 
 def decompressed(method: str, data: bytes, limit: int) -> bytes:
@@ -40,10 +45,12 @@ def decompressed(method: str, data: bytes, limit: int) -> bytes:
         for block in _blocks(method, data):
             if (size := size + len(block)) > limit:
                 raise PastLimit(f"it unpacks to more than the limit of {limit >> 20} MiB")
-            blocks.append(block)
+            if size <= _KEPT_BYTES:
+                blocks.append(block)
     except (OSError, RuntimeError, zstandard.ZstdError) as error:
         raise ValueError(f"{method}: {error}") from None
-    return b"".join(blocks)
+    # What is large is only counted at first, so that refusing it takes little memory.
+    return b"".join(blocks if size <= _KEPT_BYTES else _blocks(method, data))
 
 
 def _blocks(method: str, data: bytes) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...sources.unpacking import UnpackedCopy
 from ..georeference import extra
 from ..polylines import Points
 from .sections import ROAD_CLASSES
@@ -38,7 +39,10 @@ class Restriction(NamedTuple):
 def read_extract(path: Path, encoding: str) -> tuple[list[Way], list[Restriction]]:
     """`encoding` is one of libosmium's formats. A way that lacks some nodes comes as the stretches that are there."""
     osmium = extra("osmium")
-    file = osmium.io.File(str(path.absolute()), encoding)
+    copy = UnpackedCopy(path)
+    if copy.damage:
+        raise GridfuseError(f"{path}: truncated or corrupt: {copy.damage}")
+    file = osmium.io.File(str(copy.path.absolute()), encoding.partition(".")[0])
     places: dict[int, tuple[float, float]] = {}
     roads: dict[int, tuple[dict[str, str], list[int]]] = {}
     restrictions: list[Restriction] = []

@@ -48,7 +48,7 @@ class Recording:
     def moments(self, stride: int = 1) -> Iterator[Moment]:
         """Each that has a whole history before it and a whole future after it."""
         steps = np.arange(PAST_STEPS, self.places.shape[1] - FUTURE_STEPS, stride)
-        for step in steps[np.isfinite(self.places).any(axis=0)[steps]].tolist():
+        for step in steps[np.isfinite(self.places[:, steps]).any(axis=0)].tolist():
             tracks = np.flatnonzero(np.isfinite(self.places[:, step]))
             window = self.places[tracks, step - PAST_STEPS : step + FUTURE_STEPS + 1]
             traffic = Traffic.of(window[:, : PAST_STEPS + 1], self.length[tracks], self.is_vehicle[tracks])

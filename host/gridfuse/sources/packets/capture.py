@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ..unpacking import UNPACK_ERRORS
+from ..unpacking import UNPACK_ERRORS, PastLimit, limit_in
 
 PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
 PCAP_MAGICS = {
@@ -70,8 +70,8 @@ def datagrams(file: BinaryIO, note: Callable[[str], None]) -> Iterator[Datagram]
                     note("some packets were cut short as they were captured; capture with `tcpdump -s 0`")
     except GridfuseError:
         raise
-    except (struct.error, ValueError, IndexError, KeyError, *UNPACK_ERRORS):
-        note(f"truncated or corrupt: reading stopped after packet {count}")
+    except (struct.error, ValueError, IndexError, KeyError, *UNPACK_ERRORS) as error:
+        note(f"truncated or corrupt: reading stopped after packet {count}{limit_in(error)}")
 
 
 def _joined(pieces: dict[int, tuple[bytes, bool]]) -> bytes:
@@ -86,7 +86,9 @@ def _joined(pieces: dict[int, tuple[bytes, bool]]) -> bytes:
 
 
 def _exactly(file: BinaryIO, size: int) -> bytes:
-    if not 0 <= size <= MAX_RECORD_BYTES or len(data := file.read(size)) < size:
+    if size > MAX_RECORD_BYTES:
+        raise PastLimit(f"the next states {size} bytes; the limit is {MAX_RECORD_BYTES >> 20} MiB")
+    if size < 0 or len(data := file.read(size)) < size:
         raise ValueError("not a whole record")
     return data
 

@@ -42,6 +42,8 @@ class Db3File:
         uri = f"{self.path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
         database = sqlite3.connect(uri, uri=True, check_same_thread=False)
         database.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that is shorter than its header says
+        # A bag has only tables. A view could give rows without end.
+        database.set_authorizer(lambda *asked: sqlite3.SQLITE_DENY if asked[4] else sqlite3.SQLITE_OK)
         return database
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol, cast
 
-from ..unpacking import PastLimit
+from ..unpacking import PastLimit, limit_in
 
 MAX_RECORD_BYTES = 1 << 30
 MAX_OVERLAP_BYTES = 4 << 30
@@ -101,4 +101,4 @@ def record_data(file: BinaryIO, size: int) -> bytes:
 
 
 def damage_at(place: int, error: Exception) -> Damage:
-    return Damage(f"reading stopped in the record at byte {place}" + f": {error}" * isinstance(error, PastLimit))
+    return Damage(f"reading stopped in the record at byte {place}{limit_in(error)}")

@@ -53,7 +53,7 @@ def listed_samples(records: Iterable[Record], pictures: Pictures, origin: object
             time = number / RATE_HZ if record.time is None else record.time
             samples.append(Sample(packed_image(time, partial(content_of, file), str(file)), record.curvature))
     if not samples:
-        raise GridfuseError(f"{first}, nor is any other" if first else f"{origin}: has no records")
+        raise GridfuseError(f"{first}, nor is any other" if first else "\n".join([f"{origin}: has no records", *notes]))
     return samples
 
 
