@@ -66,7 +66,7 @@ def test_a_request_of_any_length_arrives_whole(new_node, fd):
 
 @pytest.mark.parametrize(("code", "gap_us"), [(2, 2000), (0xF5, 500)])
 def test_the_host_s_separation_time_is_kept(new_node, code, gap_us):
-    node = new_node(stmin=code)
+    node = new_node(stmin=code, blocksize=3)
     assert ask(node, HELLO)[0].message is wire.WELCOME
     gaps = np.diff([time for time, data in node.answers if kind_of(data) == CONSECUTIVE])
     assert len(gaps) > 3 and gap_us <= gaps.min() <= gaps.max() < gap_us + 200

@@ -84,6 +84,18 @@ def test_overlong_and_cut_packets_are_passed_on_empty(library):
     assert decode(library, stream, 1000) == [b"", b"", b"whole"]
 
 
+@pytest.mark.parametrize("last", [b"x", b"\0"])
+def test_the_longest_packet_fits_and_one_byte_more_does_not(library, last):
+    body = max(message.codec.size for message in wire.MESSAGES if message.tail)
+    head = wire.HEADER.codec.size + body + wire.CRC_BYTES
+    whole = []
+    for chunk in (wire.SMALL_CHUNK_BYTES, wire.LARGE_CHUNK_BYTES):
+        packets = [b"x" * (head + chunk - 1) + last * count for count in (1, 2)]
+        decoded = decode(library, b"".join(cobs.encode(packet) + b"\0" for packet in packets), 1000)
+        whole.append([got == sent for got, sent in zip(decoded, packets, strict=True)])
+    assert whole in ([[True, False], [False, False]], [[True, True], [True, False]])  # small, or roomy
+
+
 @given(data=patterns, width=st.sampled_from([1, 2]), room=st.integers(0, 400))
 def test_runs_are_as_long_as_they_can_be(library, data, width, room):
     values = [data[start : start + width] for start in range(0, len(data) - width + 1, width)]

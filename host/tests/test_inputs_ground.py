@@ -1,6 +1,7 @@
 """Ground, low obstacles and what they hide, through the public API. Scenes are closed-form, but for one real drive."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,6 +69,17 @@ def test_a_slope_is_not_an_obstacle(rig, fan, start):
         sharp_crest = start and grade == -0.14  # its fall within one patch is almost the band's bottom
         assert ghosts(grid) <= (3 if sharp_crest else 0), (ground, pitch)
         assert np.mean(grid.index < 0) > 0.1
+
+
+@pytest.mark.parametrize("bearing", [0, 130])
+def test_a_puddle_s_reflections_do_not_turn_the_road_around_them_into_obstacles(bearing):
+    """Beams that a puddle mirrors return from twice as far, which is well below the road."""
+    sweep = cast(ROOF, [], LEVEL, FANS["vlp16"][:7], noise=0.02)
+    along, across = along_and_across(sweep.world[..., 0], sweep.world[..., 1], bearing)
+    wet = (abs(along - 7) < 1) & (abs(across) < 1.5)
+    points = replace(sweep, ranges=np.where(wet, 2 * sweep.ranges, sweep.ranges)).points
+    assert np.count_nonzero(points[:, 2] < -3) > 100
+    assert ghosts(fuse(ROOF, points)) == 0
 
 
 @each_lidar

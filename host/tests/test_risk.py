@@ -48,6 +48,11 @@ def test_only_what_overlaps_the_footprint_alerts_in_either_gear(speed, clearance
     assert any(scene.risk.alert for scene in scenes) == alerts
 
 
+def test_in_reverse_the_path_is_seen_from_the_rear_bumper():
+    scene = drive([crate(-FRONT - 16 - 1)], line(0, 0, 0, -4), 1.5)[-1]
+    assert (scene.risk.time_to_collision, scene.risk.seen_for) == pytest.approx((2.5, 2.5), abs=0.15)
+
+
 def test_the_course_bends_with_the_yaw_rate():
     on_the_arc = Body(models.pole(2, 0.3), Still(*Arc(15, 1).at(18)[:2]))
     assert drive([on_the_arc], Arc(15, 6), 1)[-1].risk.time_to_collision == pytest.approx(1.6, abs=0.06)

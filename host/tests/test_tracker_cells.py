@@ -75,6 +75,19 @@ def test_walls_are_static_roads_empty_and_traffic_dynamic_at_its_velocity(moment
         assert np.median(filtered.velocity[around][hit], axis=0) == pytest.approx((true.vx, true.vy), abs=0.4)
 
 
+@pytest.mark.parametrize("heading", [0, NORTH])
+def test_particles_alone_find_a_velocity_over_the_ground_while_the_grid_scrolls(heading):
+    """A cyclist rides beside the vehicle, and another has taken the only room for an object."""
+    places = np.array([-4 + 5j, -4 - 5j]) * np.exp(1j * heading)
+    cyclists = [(models.cyclist(), line(place.real, place.imag, heading, 4.0)) for place in places]
+    moments = watch(cyclists, ticks(2), line(0, 0, heading, 4.0))
+    scene = tracked(moments, changed_rig(tracker={"max_objects": 1}))[-1]
+    true = max(moments[-1].objects, key=lambda true: distance(true, *scene.objects))
+    around = cells_in(scene.grid, true.x, true.y, 1.5, 1.5)
+    velocity = np.average(scene.filtered.velocity[around].reshape(-1, 2), 0, scene.filtered.dynamic[around].ravel())
+    assert velocity == pytest.approx((true.vx, true.vy), abs=1)
+
+
 def test_a_silent_sensors_area_fades_to_unknown(moments):
     tracker = gridfuse.Tracker(RIG)
     before = [tracker.step_frame(moment.frame) for moment in moments][-1].filtered

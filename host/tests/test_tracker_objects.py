@@ -61,6 +61,13 @@ def test_covariances_cover_the_true_errors_without_being_vague():
         assert 0.4 < squared.mean() < 4
 
 
+def test_a_car_s_place_is_least_sure_along_its_length():
+    (car,) = tracked(watch([(models.car(), line(-4, 4, 0.7, 6.0))], ticks(1.5)))[-1].objects
+    variances, axes = np.linalg.eigh(car.position_covariance)
+    assert variances[1] > 1.5 * variances[0]
+    assert abs(axes[:, 1] @ [math.cos(0.7), math.sin(0.7)]) > 0.98
+
+
 def test_a_long_vehicle_seen_from_the_side_is_one_object():
     moments = watch([(models.bus(14), line(10, 0, NORTH, 6.0, at_time=2.5))], ticks(4))
     scenes = tracked(moments)

@@ -11,17 +11,41 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .tree import EDGE, ROOT, TESTS, Tree
+from .tree import EDGE, ROOT, Tree
 
 LEAST_PERCENT = 95
 KERNELS = ("core", "link", "sensors", "steering", "vision")
-# Beside those that faults are tried on: other builds, the GPU's hooks, and the ports.
-FURTHER_TESTS = (
-    "edge/tests/test_sanitizers.py::test_hostile_input_is_defined_and_gives_the_same_bytes",
-    "edge/tests/test_cuda.py::test_scans_and_clouds_give_the_same_bytes",
-    "host/tests/test_process_link.py",
-    "host/tests/test_classification.py",
-)
+# Counting makes the C many times slower, so of the files with large scenes only a few tests run.
+TESTS = {
+    "boards/tests/test_standalone.py": (),
+    "edge/tests/test_can.py": (),
+    "edge/tests/test_cuda.py": ("test_scans_and_clouds_give_the_same_bytes",),
+    "edge/tests/test_pictures.py": (),
+    "edge/tests/test_prepared.py": ("test_what_the_board_cannot_take_is_refused",),
+    "edge/tests/test_protocol.py": (
+        "test_results_equal_the_local_ones[small]",
+        "test_refusals_name_the_cause_and_leave_the_link_usable[small]",
+        "test_repeats_are_not_tracked_twice_and_sequence_numbers_wrap[small]",
+        "test_an_edge_without_a_session_says_so[small]",
+    ),
+    "edge/tests/test_protocol_coding.py": ("test_overlong_and_cut_packets_are_passed_on_empty",),
+    "edge/tests/test_reference.py": (),
+    "edge/tests/test_scanners.py": (),
+    "edge/tests/test_steering.py": (),
+    "hil_tests/test_small_targets.py": ("test_the_hls_folder_passes_its_own_test_bench",),
+    "host/tests/test_camera_model.py": (),
+    "host/tests/test_inputs_ground.py": ("test_a_slope_is_not_an_obstacle[None-8]",),
+    "host/tests/test_process_link.py": ("test_the_program_s_options",),
+    "host/tests/test_risk.py": (
+        "test_braking_ahead_is_allowed_for",
+        "test_the_prediction_moves_a_mover_and_keeps_the_rest",
+    ),
+    "host/tests/test_tracker_objects.py": (
+        "test_boxes_yaw_age_and_confidence",
+        "test_people_who_walk_together_and_part_end_as_two_and_no_id_is_lost",
+    ),
+    "host/tests/test_tracker_time.py": ("test_a_long_silence_leaves_nothing_stale",),
+}
 # Inline functions that nothing calls are kept, so that they count. The linker drops them again.
 FLAGS = "-O0 -w --coverage -fprofile-update=atomic -Dalways_inline=unused -fkeep-inline-functions"
 LINK_FLAGS = "-ffunction-sections -Wl,--gc-sections"
@@ -109,6 +133,10 @@ def measure(folder: Path, tests: Iterable[str]) -> dict[str, Lines]:
     return merged_counts(counts)
 
 
+def chosen_tests() -> list[str]:
+    return [test for file, names in TESTS.items() for test in [f"{file}::{name}" for name in names] or [file]]
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(report(measure(Path(scratch), dict.fromkeys(itertools.chain(*TESTS.values(), FURTHER_TESTS)))))
+        sys.exit(report(measure(Path(scratch), chosen_tests())))

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .planted import FAULTS, Fault
-from .tree import TESTS, Tree
+from .planted import FAULTS, TESTS, Fault
+from .tree import Tree
 
 # Quick to compile. Without warnings, only what the code does can fail a test.
 FLAGS = "-O1 -w"
@@ -17,15 +17,16 @@ NOT_BY_BEHAVIOUR = ("the compiler failed", "ld returned", ": error: ")
 
 
 def first_failure(tree: Tree, tests: tuple[str, ...]) -> str | None:
-    """Stops the program if the C does not build, or if pytest fails outside a test."""
+    """Stops the program if the C does not build, or if pytest crashes or fails outside a test."""
     report = tree.root / "report.xml"
+    report.write_text("<none/>")  # a crash must not find the last fault's report
     arguments = ["--exitfirst", "--tb=short", f"--junitxml={report}", "-o", "junit_family=xunit1", *tests]
     done = tree.pytest(arguments, capture_output=True, text=True)
     if not done.returncode:
         return None
     case = ElementTree.parse(report).find(".//testcase[failure]")
     if case is None or any(words in done.stdout for words in NOT_BY_BEHAVIOUR):
-        sys.exit(f"{done.stdout}{done.stderr}\nthat is a failure to build or to start, so it catches nothing")
+        sys.exit(f"{done.stdout}{done.stderr}\nno test failed on what the code does, so nothing is caught")
     return f"{case.get('file')}::{case.get('name')}"
 
 

@@ -2,9 +2,39 @@
 
 from typing import NamedTuple
 
+# The ordinary tests that run each part of the C on this machine, the quickest first.
+TESTS = {
+    "fusion": (
+        "edge/tests/test_reference.py",
+        "host/tests/test_inputs_readings.py",
+        "edge/tests/test_prepared.py",
+    ),
+    "ground": ("host/tests/test_inputs_ground.py",),
+    "tracker": (
+        "host/tests/test_tracker_time.py",
+        "host/tests/test_tracker_cells.py",
+        "host/tests/test_tracker_objects.py",
+    ),
+    "risk": ("host/tests/test_risk.py",),
+    "steering": ("host/tests/test_steering_on_board.py", "edge/tests/test_steering.py"),
+    "framing": ("edge/tests/test_protocol_coding.py", "edge/tests/test_protocol.py"),
+    "edge": (
+        "edge/tests/test_can.py",
+        "edge/tests/test_protocol.py",
+        "host/tests/test_serial_link.py",
+        "boards/tests/test_standalone.py",
+    ),
+    "can": (
+        "edge/tests/test_can.py",
+        "boards/tests/test_standalone.py",
+    ),
+    "sensors": ("edge/tests/test_scanners.py",),
+    "vision": ("host/tests/test_camera_model.py", "edge/tests/test_pictures.py"),
+}
+
 
 class Fault(NamedTuple):
-    part: str  # a key of tree.TESTS
+    part: str  # a key of TESTS
     name: str
     file: str
     right: str

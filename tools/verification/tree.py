@@ -12,28 +12,6 @@ ROOT = Path(__file__).absolute().parents[2]
 EDGE = "edge/gridfuse_edge"
 PACKAGES = ("boards", "codegen", "edge", "host")
 
-# The ordinary tests that run each part of the C on this machine, the quickest first.
-TESTS = {
-    "fusion": (
-        "edge/tests/test_reference.py",
-        "host/tests/test_inputs_readings.py",
-        "edge/tests/test_prepared.py",
-    ),
-    "ground": ("host/tests/test_inputs_ground.py",),
-    "tracker": (
-        "host/tests/test_tracker_time.py",
-        "host/tests/test_tracker_cells.py",
-        "host/tests/test_tracker_objects.py",
-    ),
-    "risk": ("host/tests/test_risk.py",),
-    "steering": ("host/tests/test_steering_on_board.py", "edge/tests/test_steering.py"),
-    "framing": ("edge/tests/test_protocol_coding.py", "edge/tests/test_protocol.py"),
-    "edge": ("edge/tests/test_protocol.py", "host/tests/test_serial_link.py", "boards/tests/test_standalone.py"),
-    "can": ("boards/tests/test_standalone.py",),
-    "sensors": ("edge/tests/test_scanners.py",),
-    "vision": ("host/tests/test_camera_model.py", "edge/tests/test_pictures.py"),
-}
-
 
 class Tree:
     def __init__(self, folder: Path, flags: str) -> None:
