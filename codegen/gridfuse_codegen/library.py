@@ -6,6 +6,7 @@ import io
 import mmap
 import runpy
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,25 @@ def load_steering(plan: Plan) -> Any:
 
     plan = plan.with_cuda(False)
     return _open(cached("steering.so", plan, make))
+
+
+@functools.cache
+def load_helper(
+    name: str, declarations: str, folders: Sequence[str], only: Sequence[str] = (), tuned: bool = False
+) -> tuple[Any, Any]:
+    """cffi's interface, and a library of C from the edge's `folders` that depends on no rig.
+
+    `only` names the files to compile, if not all. A `tuned` one is built with the host board's flags.
+    """
+
+    def make(path: Path) -> None:
+        from . import compiler, sources
+
+        flags = compiler.board_flags(load_board("host")) if tuned else []
+        compiler.compile_files(sources.helper_files(folders), ["-shared", "-fPIC", *flags], path, only=only)
+
+    interface = parsed(declarations)
+    return interface, interface.dlopen(str(cached(f"{name}.so", None, make)))
 
 
 def _compile(files: dict[str, str], path: Path) -> None:

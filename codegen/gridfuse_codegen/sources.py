@@ -1,7 +1,7 @@
 """The files of a generated folder: the edge's C, and the templates filled in from a plan."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import jinja2
@@ -29,10 +29,10 @@ def edge_files(*folders: str) -> dict[str, str]:
     return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
 
-def vision_files() -> dict[str, str]:
-    """The camera model and the classifier's pre-processing, which depend on no rig."""
+def helper_files(folders: Iterable[str]) -> dict[str, str]:
+    """C that depends on no rig, with the records that it may include."""
     header = _environment([_TEMPLATES]).get_template("gf_records.h.j2").render(records=records.RECORDS)
-    return edge_files("vision") | {"gf_records.h": header}
+    return edge_files(*folders) | {"gf_records.h": header}
 
 
 def _environment(folders: list[Path]) -> jinja2.Environment:

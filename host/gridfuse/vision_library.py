@@ -1,11 +1,8 @@
 """The edge's camera model and classifier pre-processing, compiled for this machine. It does not depend on the rig."""
 
-import functools
-from pathlib import Path
 from typing import Any
 
 from gridfuse_codegen import library
-from gridfuse_codegen.cache import cached
 
 # Records cross as plain memory; gf_classes.h has the real types.
 _DECLARATIONS = """
@@ -31,16 +28,6 @@ uint32_t gf_track_classes(void *book, const gf_sight *sight, void *classes);
 """
 
 
-@functools.cache
 def load() -> tuple[Any, Any]:
     """cffi's interface, and the library."""
-
-    def make(path: Path) -> None:
-        from gridfuse_codegen import compiler, sources
-        from gridfuse_codegen.board import load_board
-
-        flags = ["-shared", "-fPIC", *compiler.board_flags(load_board("host"))]
-        compiler.compile_files(sources.vision_files(), flags, path)
-
-    ffi = library.parsed(_DECLARATIONS)
-    return ffi, ffi.dlopen(str(cached("vision.so", None, make)))
+    return library.load_helper("vision", _DECLARATIONS, ("vision",), tuned=True)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridfuse_codegen import library
-from gridfuse_codegen.cache import cached
 
 from ...readings import Pixels
 from .top_view import COLUMNS, ROWS, Floats, TopView
@@ -24,17 +21,8 @@ int32_t gf_trace(void *ridges, int32_t rows, int32_t columns, float slant, void 
 """
 
 
-@functools.cache
 def _load() -> tuple[Any, Any]:
-    def make(path: Path) -> None:
-        from gridfuse_codegen import compiler, sources
-        from gridfuse_codegen.board import load_board
-
-        flags = ["-shared", "-fPIC", *compiler.board_flags(load_board("host"))]
-        compiler.compile_files(sources.edge_files(FOLDER), flags, path, only=["gf_ridges.c"])
-
-    ffi = library.parsed(_DECLARATIONS)
-    return ffi, ffi.dlopen(str(cached("ridges.so", None, make)))
+    return library.load_helper("ridges", _DECLARATIONS, (FOLDER,), ("gf_ridges.c",), tuned=True)
 
 
 def find_ridges(view: TopView, pixels: Pixels) -> tuple[Cells, Cells]:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gridfuse_codegen import library
-from gridfuse_codegen.cache import cached
 
 _DECLARATION = """uint32_t gf_read_rows(const char *text, const int32_t *places, uint32_t columns, float *out,
                                         uint32_t width, uint32_t rows, size_t *stop);"""
@@ -19,7 +15,7 @@ _DECLARATION = """uint32_t gf_read_rows(const char *text, const int32_t *places,
 
 def read_rows(text: bytes, columns: Sequence[int], count: int) -> NDArray[np.float32]:
     """Those columns of the first `count` rows. Raises ValueError."""
-    ffi, parser = _load()
+    ffi, parser = library.load_helper("text", _DECLARATION, ("ports/text",))
     places = np.full(max(columns) + 1, -1, np.int32)
     places[list(columns)] = range(len(columns))
     rows, stop = np.empty((count, len(columns)), np.float32), ffi.new("size_t *")
@@ -32,14 +28,3 @@ def read_rows(text: bytes, columns: Sequence[int], count: int) -> NDArray[np.flo
         shown = line[:60].decode(errors="replace").strip()
         raise ValueError(f"its points are not rows of numbers with spaces between: point {read + 1} is {shown!r}")
     raise ValueError(f"truncated after {read} of {count} points")
-
-
-@functools.cache
-def _load() -> tuple[Any, Any]:
-    def make(path: Path) -> None:
-        from gridfuse_codegen import compiler, sources
-
-        compiler.compile_files(sources.edge_files("ports/text"), ["-shared", "-fPIC"], path)
-
-    ffi = library.parsed(_DECLARATION)
-    return ffi, ffi.dlopen(str(cached("text.so", None, make)))

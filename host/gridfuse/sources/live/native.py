@@ -1,12 +1,10 @@
 """The C that live sources use: the boards' serial decoders, and the UDP receiver. It does not depend on the rig."""
 
-import functools
-from pathlib import Path
 from typing import Any
 
 from gridfuse_codegen import library
-from gridfuse_codegen.cache import cached
 
+_COMPILED = "gf_lidar.c", "gf_ld06.c", "gf_rplidar.c", "gf_receive.c"
 _DECLARATIONS = """
 typedef struct { uint32_t turns, damaged, samples; } gf_lidar_counters;
 size_t gf_lidar_bytes(void);
@@ -20,17 +18,6 @@ void gf_stop_receiving(void *state);
 """
 
 
-@functools.cache
 def load() -> tuple[Any, Any]:
     """cffi's interface, and the library."""
-
-    def make(path: Path) -> None:
-        from gridfuse_codegen import compiler, sources
-
-        files = {
-            name: text for name, text in sources.edge_files("sensors", "ports/live").items() if "fusion" not in name
-        }
-        compiler.compile_files(files, ["-shared", "-fPIC"], path)
-
-    ffi = library.parsed(_DECLARATIONS)
-    return ffi, ffi.dlopen(str(cached("live.so", None, make)))
+    return library.load_helper("live", _DECLARATIONS, ("sensors", "ports/live"), _COMPILED)

@@ -1,13 +1,10 @@
 """The C that scan matching uses. It does not depend on the rig."""
 
-import functools
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gridfuse_codegen import library
-from gridfuse_codegen.cache import cached
 
 BUCKETS = 128 * 128
 _DECLARATIONS = """
@@ -19,17 +16,9 @@ void gf_correlate(void *image, int side, void *places, int count, void *pose, vo
 """
 
 
-@functools.cache
 def load() -> tuple[Any, Any]:
     """cffi's interface, and the library."""
-
-    def make(path: Path) -> None:
-        from gridfuse_codegen import compiler, sources
-
-        compiler.compile_files(sources.edge_files("ports/matching"), ["-shared", "-fPIC", "-lm"], path)
-
-    ffi = library.parsed(_DECLARATIONS)
-    return ffi, ffi.dlopen(str(cached("matching.so", None, make)))
+    return library.load_helper("matching", _DECLARATIONS, ("ports/matching",))
 
 
 def call(name: str, *arguments: Any) -> Any:
