@@ -22,6 +22,7 @@ void gf_crop(const void *rgb, uint32_t width, uint32_t height, const float *box,
 void gf_cut_patch(const gf_sight *sight, float x, float y, float yaw, void *patch);
 float gf_object_box(const void *view, const void *object, float margin, float *box);
 size_t gf_evidence_book_bytes(void);
+uint32_t gf_least_pause_us(void);
 uint32_t gf_choose_looks(void *book, const gf_sight *sight, gf_batch *batch);
 void gf_absorb(void *book, const gf_batch *batch, const void *crop_logits, const void *patch_logits);
 uint32_t gf_track_classes(void *book, const gf_sight *sight, void *classes);

@@ -16,6 +16,8 @@
 
 size_t gf_evidence_book_bytes(void) { return sizeof(gf_evidence_book); }
 
+uint32_t gf_least_pause_us(void) { return YOUNG_PAUSE_US; }
+
 /* The book's count if there is none. */
 static uint32_t page_of(const gf_evidence_book *book, uint32_t id) {
     uint32_t page = 0;

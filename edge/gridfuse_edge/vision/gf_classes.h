@@ -56,6 +56,9 @@ typedef struct {
 
 size_t gf_evidence_book_bytes(void);
 
+/* The least time between two looks at one track. Pictures need not come more often. */
+uint32_t gf_least_pause_us(void);
+
 /* The grid about (x, y), in metres from its corner: 1 where anything is occupied, then the share that is free. */
 void gf_cut_patch(const gf_sight *sight, float x, float y, float yaw, float *patch);
 

@@ -12,6 +12,7 @@ from gridfuse_codegen import wire
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
+from .. import vision_library
 from ..camera_model import view_of
 from ..edge_data import EdgePicture
 from .image_supply import ImageSupply
@@ -19,18 +20,16 @@ from .image_supply import ImageSupply
 if TYPE_CHECKING:
     from ..session import Sent
 
-_PAUSE_S = 0.18  # as for a young track in gf_classes.c
-
 
 class EdgeLooks:
     def __init__(self, rig: Rig, supply: ImageSupply) -> None:
         self._rig, self._supply = rig, supply
-        self._looked = -math.inf
+        self._looked, self._pause = -math.inf, vision_library.load()[1].gf_least_pause_us() / 1e6
         self.has_objects = False
 
     def pictures(self, sent: Sent) -> list[EdgePicture] | None:
         waiting = self._supply.is_worth_waiting(sent.time, sent.images)
-        if waiting or not self.has_objects or abs(sent.time - self._looked) < _PAUSE_S:
+        if waiting or not self.has_objects or abs(sent.time - self._looked) < self._pause:
             return None
         self._looked, resolution = sent.time, self._rig.grid.resolution
         corner = sent.origin[0] * resolution, sent.origin[1] * resolution
