@@ -6,7 +6,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
-from gridfuse.sources.motion.nmea import moved_by
+from gridfuse.earth import moved_by
 
 ORIGIN = (49.0, 8.4)
 

@@ -22,6 +22,7 @@ from gridfuse_codegen.calibration.kitti import (
 )
 from gridfuse_codegen.errors import GridfuseError
 
+from ..earth import Georeference
 from ..readings import Image, Pose
 from .cameras.folder import listed_times, number_of, picture_files
 from .cameras.pictures import file_image
@@ -33,7 +34,6 @@ SENSOR_HEIGHT = 1.73
 BEAMS = 2200
 POINT_BYTES = 16
 MAX_POINTS = 1024 * BEAMS
-EARTH_RADIUS = 6378137.0
 
 
 def scan_folder(path: Path) -> Path | None:
@@ -84,10 +84,9 @@ class Oxts:
 
     def __init__(self, folder: Path, imu_to_velodyne: Pose) -> None:
         self._folder, self._velodyne_to_imu = folder, inverse(imu_to_velodyne)
-        self._scale = 0.0
-        self.start: tuple[float, float] | None = None
+        self.start: Georeference | None = None
         """The latitude and longitude of the world's origin, once there has been a pose."""
-        self._origin: NDArray[np.float64] | None = None
+        self._altitude = 0.0
 
     def pose(self, scan: Path) -> Pose:
         file = self._folder / f"{scan.stem}.txt"
@@ -95,16 +94,16 @@ class Oxts:
             values = next(numbered_lines(file))[1].split()
             values.pop()  # it may be cut short
             latitude, longitude, altitude, roll, pitch, yaw = np.asarray_chkfinite(values[:6], dtype=np.float64)
-            north = math.log(math.tan(math.radians(90 + latitude) / 2))
+            if abs(latitude) >= 90:
+                raise ValueError
         except GridfuseError:
             raise
         except (StopIteration, ValueError):
             raise GridfuseError(f"{file}: not an OXTS record (lat lon alt roll pitch yaw ...)") from None
-        self._scale = self._scale or EARTH_RADIUS * math.cos(math.radians(latitude))
-        position = np.array([self._scale * math.radians(longitude), self._scale * north, altitude])
-        if self._origin is None:
-            self._origin, self.start = position, (float(latitude), float(longitude))
-        return from_rpy(list(position - self._origin), roll, pitch, yaw) @ self._velodyne_to_imu
+        if self.start is None:
+            self.start, self._altitude = Georeference(float(latitude), float(longitude)), altitude
+        x, y = self.start.to_world(latitude, longitude)
+        return from_rpy((x, y, altitude - self._altitude), roll, pitch, yaw) @ self._velodyne_to_imu
 
 
 class KittiDrive(Recording):

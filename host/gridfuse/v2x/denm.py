@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..earth import Degrees
 from . import uper
-from .geodesy import Degrees
 from .messages import DENM, Fields, Origin, header_fields, place_fields, read_place
 
 ROADWORKS = 3

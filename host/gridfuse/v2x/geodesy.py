@@ -6,12 +6,9 @@ import cmath
 import math
 from typing import NamedTuple
 
+from ..earth import Degrees, east_north, moved_by
 from ..ego_motion import heading_of
 from ..readings import Pose
-from ..sources.motion.nmea import east_north, moved_by
-
-Degrees = tuple[float, float]
-"""Latitude and longitude."""
 
 
 def position_of(pose: Pose) -> complex:

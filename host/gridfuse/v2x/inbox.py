@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal
 
-from ..sources.motion.nmea import metres_between
+from ..earth import Degrees, metres_between
 from . import geonet
 from .cam import decode_cam
 from .cpm import decode_cpm
 from .denm import ROADWORKS, Notice, decode_denm
-from .geodesy import Degrees
 from .messages import CAM, CPM, DENM, VERSION, ImplausibleError, Report, Thing
 
 STALE_MS, EARLY_MS = 1000, 500

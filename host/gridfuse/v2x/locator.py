@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from gridfuse_codegen.v2x_settings import V2xSettings
 
+from ..earth import east_north
 from ..ego_motion import Odometer
 from ..readings import Motion, Pose
 from ..results import Scene
 from ..sources.motion.gps import Fix, Gps
-from ..sources.motion.nmea import east_north
 from ..sources.timeline import CLOCK_RESET, PoseBuffer
 from .geodesy import Tie, direction_of, facing, position_of
 from .messages import CLOCK_NOT_SET, YEAR_2004, is_clock_set, its_time

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from .geodesy import Degrees
+from ..earth import Degrees
 
 Fields = dict[str, Any]
 

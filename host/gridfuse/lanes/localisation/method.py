@@ -11,11 +11,12 @@ import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import moved_by
 from ...localisation.fixes import Fix
 from ...localisation.job import LaneChoices
 from ...readings import Frame, Image, Pixels
 from ...sources.motion.gps import open_gps
-from ...sources.motion.nmea import STEERING_SPEED, moved_by
+from ...sources.motion.nmea import STEERING_SPEED
 from ...sources.motion.outline import Placement, flat
 from ...sources.recording import Tally
 from ...sources.transforms import from_rpy

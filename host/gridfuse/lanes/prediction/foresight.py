@@ -11,13 +11,14 @@ import numpy as np
 
 from gridfuse_codegen.rig import Rig
 
+from ...earth import Degrees
 from ...ego_motion import Odometer
 from ...object_risk import raised, swept_footprint
 from ...results import Prediction, Scene, TrackedObject
 from ..graph import LaneMap
 from ..opening import open_lane_map
 from .histories import Histories
-from .placement import Degrees, Lanes, Placement, check, placed
+from .placement import Lanes, Placement, check, placed
 from .predictor import Forecast, Predictor
 from .roads import Roads
 from .sequences import MANOEUVRES

@@ -10,17 +10,16 @@ from pathlib import Path
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import Degrees, moved_by
 from ...ego_motion import heading_of
 from ...readings import Pose
 from ...sources.formats import open_recording
 from ...sources.kitti import KittiDrive
 from ...sources.live.address import is_live
 from ...sources.motion import Poses
-from ...sources.motion.nmea import NmeaLog, moved_by
+from ...sources.motion.nmea import NmeaLog
 from ...sources.motion.tracks import kind_of
 from ..graph import LaneMap
-
-Degrees = tuple[float, float]
 
 
 @dataclass(frozen=True)

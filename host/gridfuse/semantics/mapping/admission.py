@@ -9,8 +9,8 @@ from pathlib import Path
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import Georeference
 from .drives import Drive
-from .georeference import Georeference
 from .manifest import DriveRecord, Manifest
 from .settings import Settings
 

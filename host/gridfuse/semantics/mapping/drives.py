@@ -15,6 +15,7 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
+from ...earth import Degrees, Georeference, east_north
 from ...readings import Frame, Pose, Scan
 from ...sources import open_source
 from ...sources.base import Source
@@ -22,15 +23,13 @@ from ...sources.formats import open_recording
 from ...sources.kitti import KittiDrive
 from ...sources.live.address import is_live
 from ...sources.motion import Poses, chosen, kind_of
-from ...sources.motion.nmea import NmeaLog, east_north
+from ...sources.motion.nmea import NmeaLog
 from ...sources.recording import Recording
 from ...sources.replay import Replay
-from .georeference import Georeference
 from .pictures import open_pictures
 
 MAX_STRETCH = 0.02
 _TELLING_FRAMES = 3
-Degrees = tuple[float, float]
 
 
 @dataclass(frozen=True)

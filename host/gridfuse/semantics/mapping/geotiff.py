@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import WEB_MERCATOR_EPSG
 from ...sinks.whole_file import write_whole
 from ..classes import UNLABELLED
-from .georeference import EPSG
 from .manifest import TILE, Key, Manifest
 
 Bytes = NDArray[np.uint8]
@@ -50,7 +50,7 @@ def _top_left(manifest: Manifest, key: Key) -> tuple[float, float, float]:
 def write_layer(stem: Path, layer: str, cells: Bytes, manifest: Manifest, key: Key) -> None:
     """`cells` are [row = y, column = x], after the class for probabilities. The file has north at the top."""
     x, y, size = _top_left(manifest, key)
-    keys = {_MODEL: _PROJECTED, _RASTER: _AREA, _PROJECTION: EPSG}
+    keys = {_MODEL: _PROJECTED, _RASTER: _AREA, _PROJECTION: WEB_MERCATOR_EPSG}
     if manifest.georeference is None:
         keys = {_MODEL: _USER_DEFINED, _RASTER: _AREA, _UNITS: _METRE}
     directory = [1, 1, 0, len(keys), *(part for name, value in keys.items() for part in (name, 0, 1, value))]
@@ -97,7 +97,7 @@ def mosaic(manifest: Manifest, layer: str) -> bytes:
     (left, bottom), (right, top) = np.min(keys, axis=0).tolist(), np.max(keys, axis=0).tolist()
     x, y, size = _top_left(manifest, (left, top))
     lines = [f'<VRTDataset rasterXSize="{(right - left + 1) * TILE}" rasterYSize="{(top - bottom + 1) * TILE}">']
-    lines += [f"<SRS>EPSG:{EPSG}</SRS>"] if manifest.georeference else []
+    lines += [f"<SRS>EPSG:{WEB_MERCATOR_EPSG}</SRS>"] if manifest.georeference else []
     lines.append(f"<GeoTransform>{x!r}, {size!r}, 0, {y!r}, 0, {-size!r}</GeoTransform>")
     names, palette = list(map(escape, manifest.class_set.names)), _palette(manifest, layer)
     for band, name in enumerate(names if palette is None else [layer], 1):

@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from gridfuse_codegen.documents import parse_json, read_limited
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import Georeference
 from ...sinks.whole_file import write_whole
 from ..classes import ClassSet
-from .georeference import Georeference
 
 FILE = "map.json"
 FORMAT, VERSION = "gridfuse semantic map", 1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import Georeference
 from ..classes import ClassSet
-from .georeference import Georeference
 from .manifest import RESOLUTIONS
 
 MAX_CLASSES = 64

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import Georeference
 from ...sinks.tiles import overlaps
 from ..classes import UNLABELLED, ClassSet
-from .georeference import Georeference
 from .geotiff import FREE, LABELS, OBSTACLE, OCCUPANCY, PROBABILITIES, Bytes, read_layer, write_layer
 from .manifest import TILE, TILES, Key, Manifest, name_of
 

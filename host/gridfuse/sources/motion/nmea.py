@@ -16,6 +16,7 @@ import pynmea2
 
 from gridfuse_codegen.errors import GridfuseError
 
+from ...earth import east_north
 from ...readings import Pose
 from ..recording import Tally
 from ..text import MAX_LINE
@@ -23,7 +24,6 @@ from ..transforms import from_rpy
 from .tracks import DAY
 
 KNOT = 1852 / 3600
-EQUATOR, ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3
 STEERING_SPEED = 0.5
 """m/s. Below it the course over ground is noise."""
 STANDING_SPEED, STANDING_WANDER = 0.15, 3.0
@@ -87,35 +87,6 @@ def _has_fix(sentence: Any) -> bool:
     if sentence.sentence_type == "GGA":
         return bool(sentence.gps_qual and sentence.gps_qual != "0")
     return bool(sentence.mode_indicator.strip("N") if sentence.sentence_type == "GNS" else sentence.status == "A")
-
-
-def _earth_centred(degrees: tuple[float, float], meridian: float) -> tuple[float, float, float]:
-    latitude, longitude = math.radians(degrees[0]), math.radians(degrees[1] - meridian)
-    radius = EQUATOR / math.sqrt(1 - ECCENTRICITY_SQUARED * math.sin(latitude) ** 2)
-    across = cmath.rect(radius * math.cos(latitude), longitude)
-    return across.real, across.imag, radius * (1 - ECCENTRICITY_SQUARED) * math.sin(latitude)
-
-
-def east_north(degrees: tuple[float, float], origin: tuple[float, float]) -> complex:
-    """Metres on the plane that touches the WGS 84 ellipsoid at `origin`."""
-    (x, east, z), (x0, _, z0) = _earth_centred(degrees, origin[1]), _earth_centred(origin, origin[1])
-    latitude = math.radians(origin[0])
-    return complex(east, (z - z0) * math.cos(latitude) - (x - x0) * math.sin(latitude))
-
-
-def moved_by(origin: tuple[float, float], offset: complex) -> tuple[float, float]:
-    """The inverse of `east_north`."""
-    x, _, z = _earth_centred(origin, origin[1])
-    cos, sin = math.cos(math.radians(origin[0])), math.sin(math.radians(origin[0]))
-    drop = abs(offset) ** 2 / (2 * EQUATOR)  # from the plane to the ellipsoid
-    x, z = x - offset.imag * sin - drop * cos, z + offset.imag * cos - drop * sin
-    latitude = math.atan2(z, (1 - ECCENTRICITY_SQUARED) * math.hypot(x, offset.real))
-    return math.degrees(latitude), math.remainder(origin[1] + math.degrees(math.atan2(offset.real, x)), 360)
-
-
-def metres_between(first: tuple[float, float], second: tuple[float, float]) -> float:
-    """In a straight line."""
-    return math.dist(_earth_centred(first, 0), _earth_centred(second, 0))
 
 
 class NmeaLog:
