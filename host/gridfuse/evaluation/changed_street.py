@@ -15,10 +15,11 @@ from gridfuse_codegen.rig import Rig
 from ..ego_motion import STANDING
 from ..localisation.beams import spread_out
 from ..localisation.maps import ObstacleMap
+from ..planar import Places
 from ..sim import Flaws, Ground, Label, Simulation, Still, models
 from ..sim.stage import Stage
 from ..sim.streets import SIDES, Street
-from ..sources.motion.outline import Placement, Places, flat
+from ..sources.motion.outline import Placement, flat
 from ..sources.motion.view import returns_of
 
 SECONDS = 8.0

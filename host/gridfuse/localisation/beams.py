@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.plan import Plan
 
+from ..planar import Places
 from ..readings import Frame, Motion, Reading, Scan
 from ..sources.cloud_shape import Points
-from ..sources.motion.outline import Places, thinned
+from ..sources.motion.outline import thinned
 from ..sources.motion.view import MIN_RISE, Rows, returns_of, rise_of
 from .field import Field
 from .likelihood import Beams

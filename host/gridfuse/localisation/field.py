@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.motion.outline import Places
+from ..planar import Places
 from . import kernels
 from .maps import ObstacleMap
 

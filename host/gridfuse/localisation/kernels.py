@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import compiled
+from ..planar import Places
 
 Floats = NDArray[np.float64]
-Places = NDArray[np.complex128]
 Cells = NDArray[np.uint32]
 
 GEOMETRIC, NAIVE, DIRICHLET = range(3)

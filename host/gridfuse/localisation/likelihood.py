@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ..sources.motion.outline import Placement, Places
+from ..planar import Places
+from ..sources.motion.outline import Placement
 from . import kernels
 from .field import Field
 from .kernels import Floats

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ..sources.motion.outline import Places
+from ..planar import Places
 
 UNLABELLED = 255
 FREE_SPACING = 0.2

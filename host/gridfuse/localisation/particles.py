@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..planar import Places
 from ..sources.motion.outline import Placement
 from . import kernels
-from .kernels import Floats, Places
+from .kernels import Floats
 from .likelihood import Weigh
 
 _WILD_EVERY, _WILD_FACTOR = 8, 3.0

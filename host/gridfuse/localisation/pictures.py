@@ -8,8 +8,9 @@ from itertools import groupby
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..planar import Places
 from ..sinks import colours
-from ..sources.motion.outline import Placement, Places
+from ..sources.motion.outline import Placement
 from .kernels import Floats
 from .likelihood import Beams, Likelihood
 from .maps import ObstacleMap

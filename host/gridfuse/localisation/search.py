@@ -8,7 +8,8 @@ import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ..sources.motion.outline import Placement, Places
+from ..planar import Places
+from ..sources.motion.outline import Placement
 from ..sources.motion.search import BLUR
 from . import kernels
 from .beams import spread_out

@@ -7,16 +7,6 @@ import math
 from typing import NamedTuple
 
 from ..earth import Degrees, east_north, moved_by
-from ..ego_motion import heading_of
-from ..readings import Pose
-
-
-def position_of(pose: Pose) -> complex:
-    return complex(pose.item(0, 3), pose.item(1, 3))
-
-
-def facing(pose: Pose) -> complex:
-    return cmath.rect(1, heading_of(pose))
 
 
 def direction_of(bearing_deg: float) -> complex:

@@ -16,11 +16,12 @@ from gridfuse_codegen.v2x_settings import V2xSettings
 
 from ..earth import east_north
 from ..ego_motion import Odometer
+from ..planar import facing, position_of
 from ..readings import Motion, Pose
 from ..results import Scene
 from ..sources.motion.gps import Fix, Gps
 from ..sources.timeline import CLOCK_RESET, PoseBuffer
-from .geodesy import Tie, direction_of, facing, position_of
+from .geodesy import Tie, direction_of
 from .messages import CLOCK_NOT_SET, YEAR_2004, is_clock_set, its_time
 
 FIX_HOLDS_S = 2.5

@@ -14,9 +14,10 @@ from gridfuse_codegen.records import CLASSES
 from gridfuse_codegen.rig import Rig
 
 from ..object_risk import raised, swept_footprint
+from ..planar import facing, position_of
 from ..results import Remote, Scene, TrackedObject
 from ..sources.timeline import PoseBuffer
-from .geodesy import Tie, facing, position_of
+from .geodesy import Tie
 from .inbox import Entry
 from .locator import Whereabouts
 

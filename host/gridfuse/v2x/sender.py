@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 from gridfuse_codegen.rig import Rig
 
+from ..planar import facing, position_of
 from ..results import Covariance, Scene, TrackedObject
 from . import geonet
 from .cam import encode_cam
 from .cpm import capacity, encode_cpm
-from .geodesy import Tie, bearing_of, facing, position_of
+from .geodesy import Tie, bearing_of
 from .locator import Whereabouts
 from .messages import ROADSIDE, Origin, Thing, as_sent
 from .schedule import LONGEST, CamSchedule, CpmSchedule, State

@@ -11,10 +11,10 @@ from gridfuse_codegen.rig import Rig
 from gridfuse_codegen.settings import validate
 from gridfuse_codegen.v2x_settings import V2xSettings
 
+from ..planar import position_of
 from ..results import Scene
 from ..sources.motion.gps import open_gps
 from . import uper
-from .geodesy import position_of
 from .inbox import Inbox
 from .locator import Locator, Whereabouts
 from .merging import Merger

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 
+from ...planar import Places
 from ...readings import Pixels
 from .ridges import Cells, find_ridges, trace
-from .top_view import COLUMN_STEP, COLUMNS, ROW_STEP, Floats, Places, TopView
+from .top_view import COLUMN_STEP, COLUMNS, ROW_STEP, Floats, TopView
 
 _SHORTEST, _FEWEST_PIXELS, _MOST_WOBBLE = 0.8, 4.0, 0.05
 _BESIDE = np.array([[7, 9, 11, 13], [-7, -9, -11, -13]])

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...planar import Places
 from .detector import Sighting
 from .lines import Pieces
-from .top_view import ROW_STEP, Floats, Places
+from .top_view import ROW_STEP, Floats
 
 THINNING = 3
 POINT_LENGTH = THINNING * ROW_STEP

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...planar import Places
 from ..graph import Lane, LaneMap, Marking
 from ..polylines import Points, as_places, distances_to_segments, points_at, side_of, stations, without_repeats
-from .top_view import Floats, Places
+from .top_view import Floats
 
 SOLID, DASHED, EDGE = range(3)
 SPACING = 1.0

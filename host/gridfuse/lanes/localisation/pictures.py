@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ...planar import Places
 from ...readings import Pixels
 from ...sinks import colours
 from ..graph import LaneMap
@@ -15,7 +16,6 @@ from ..polylines import as_places
 from .detector import Sighting
 from .lines import Lines
 from .localiser import Estimate
-from .top_view import Places
 
 _SIDE, _MARGIN, _FOOT, _MOST_QUERIES = 1200, 20.0, 30, 100
 _KIND_COLOURS = ("#00c8ff", "#ffe000", "#ff60ff")

@@ -9,9 +9,8 @@ from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 
 from ...camera_model import project
+from ...planar import Places
 
-Places = NDArray[np.complex128]
-"""x + iy in metres."""
 Floats = NDArray[np.float64]
 
 ROWS, COLUMNS = 128, 512

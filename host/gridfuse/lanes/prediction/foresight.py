@@ -14,6 +14,7 @@ from gridfuse_codegen.rig import Rig
 from ...earth import Degrees
 from ...ego_motion import Odometer
 from ...object_risk import raised, swept_footprint
+from ...planar import Places
 from ...results import Prediction, Scene, TrackedObject
 from ..graph import LaneMap
 from ..opening import open_lane_map
@@ -22,7 +23,7 @@ from .placement import Lanes, Placement, check, placed
 from .predictor import Forecast, Predictor
 from .roads import Roads
 from .sequences import MANOEUVRES
-from .traffic import STEP, Places, Traffic
+from .traffic import STEP, Traffic
 
 _AREA_RADIUS, _AREA_HOLDS = 400.0, 120.0
 """Metres around the vehicle that are cut into cells, and how far it may go before they are cut anew."""

@@ -7,7 +7,8 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from .traffic import PAST_STEPS, STEP, Places
+from ...planar import Places
+from .traffic import PAST_STEPS, STEP
 
 _AGO = STEP * np.arange(-PAST_STEPS, 1)
 _SLACK, _MOST_FRAMES = 0.02, 256

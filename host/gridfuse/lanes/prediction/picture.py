@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ...planar import Places
 from ..graph import LaneMap
 from ..picture import draw
 from .predictor import Forecast
-from .traffic import Places, Traffic, as_pairs
+from .traffic import Traffic, as_pairs
 
 _SIDE, _MARGIN, _FAINTEST = 1600, 8.0, 0.03
 _PREDICTED, _HAPPENED, _PAST = (255, 150, 30), (90, 255, 140), (255, 90, 220)

@@ -11,11 +11,12 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 
 from ...onnx_runtime import open_session
+from ...planar import Places
 from .features import FORMAT, features, start_speed
 from .polynomials import ACROSS, ALONG
 from .roads import Roads
 from .sequences import Sequences, list_sequences
-from .traffic import TIMES, Floats, Indices, Places, Traffic
+from .traffic import TIMES, Floats, Indices, Traffic
 
 DEFAULT_MODEL = Path(__file__).with_name("default.onnx")
 _HARDEST_BRAKING, _LANE_HALF_WIDTH, _CLEARANCE, _STEEPEST_CHANGE = 6.0, 1.5, 0.5, 0.6

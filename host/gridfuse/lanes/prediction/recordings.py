@@ -18,12 +18,13 @@ import numpy as np
 from gridfuse_codegen.documents import parse_xml, too_large
 from gridfuse_codegen.errors import GridfuseError
 
+from ...planar import Places
 from ...sources.entries import MAX_FILE_BYTES, content_of, open_zip
 from ..argoverse import read_argoverse
 from ..commonroad import read_commonroad
 from ..coordinates import MAX_COORDINATE, reading
 from ..graph import LaneMap
-from .traffic import FUTURE_STEPS, PAST_STEPS, STEP, Flags, Floats, Places, Traffic
+from .traffic import FUTURE_STEPS, PAST_STEPS, STEP, Flags, Floats, Traffic
 
 MAX_TRACK_STEPS = 20_000_000
 """Tracks times steps of one recording."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from ...planar import Places
 from ..graph import LaneMap
 from ..polylines import as_places, points_at, stations
-from .traffic import Flags, Indices, Places, as_pairs, unit
+from .traffic import Flags, Indices, as_pairs, unit
 
 SEQUENCE_CELLS = 160
 """3 s at 190 km/h."""

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ...planar import Places
 from .roads import SEQUENCE_CELLS, Roads
-from .traffic import TIMES, Flags, Floats, Indices, Places, Traffic, as_pairs, unit
+from .traffic import TIMES, Flags, Floats, Indices, Traffic, as_pairs, unit
 
 MANOEUVRES = ("keep", "left", "right")
 LEADERS = 3

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...planar import Places
 from .sequences import Sequences
-from .traffic import PAST_STEPS, Flags, Places, Traffic
+from .traffic import PAST_STEPS, Flags, Traffic
 
 CHECKED_STEPS = np.array([4, 9, 14, 19, 24, 29])
 _AS_GOOD = 0.15

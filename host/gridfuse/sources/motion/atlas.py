@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .outline import STILL, Fit, Outline, Places, thinned
+from ...planar import Places
+from .outline import STILL, Fit, Outline, thinned
 from .pose_graph import Key, Link, link_of, relax
 from .search import PIXEL, searched
 

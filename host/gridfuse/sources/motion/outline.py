@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...ego_motion import heading_of
+from ...planar import Places, position_of
 from ...readings import Pose
 from . import native
 
-Places = NDArray[np.complex128]
-"""Points of the plane, as x + iy."""
 Floats = NDArray[np.float64]
 Marks = NDArray[np.void]
 MARK = np.dtype([("at", np.complex128), ("normal", np.complex128), ("trust", np.float64)])
@@ -73,7 +72,7 @@ STILL = Placement(0j, 0.0)
 
 
 def flat(pose: Pose) -> Placement:
-    return Placement(complex(pose.item(0, 3), pose.item(1, 3)), heading_of(pose))
+    return Placement(position_of(pose), heading_of(pose))
 
 
 class Fit(NamedTuple):

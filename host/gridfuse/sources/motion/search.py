@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...planar import Places
 from . import native
-from .outline import Placement, Places
+from .outline import Placement
 
 PIXEL = 0.1
 MAX_RANGE = 12.0

@@ -17,10 +17,11 @@ from gridfuse_codegen.plan import make_plan
 from gridfuse_codegen.rig import Rig
 
 from ...ego_motion import Odometer
+from ...planar import Places
 from ...readings import Frame, Motion, Pose
 from .atlas import RECENT, Atlas
 from .odometry import DOUBTFUL_BELOW, LOST_BELOW, MIN_POINTS, PLANAR_CELL
-from .outline import STILL, Fit, Outline, Placement, Places, flat
+from .outline import STILL, Fit, Outline, Placement, flat
 from .pose_graph import Key
 from .search import searched
 from .view import View, view_of

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from gridfuse_codegen.plan import Plan
 from gridfuse_codegen.rig import Sensor
 
+from ...planar import Places
 from ...readings import Frame, Motion, Reading, Scan
 from ...scan_encoding import as_points, checked_ranges, straightened
 from ..cloud_shape import Points
-from .outline import Places, thinned
+from .outline import thinned
 
 MAX_POINTS = 12_000
 """Of one cloud."""

@@ -10,8 +10,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...planar import Places
 from .lookout import Sighting
-from .paths import Places, Spot
+from .paths import Spot
 
 _MEMORY = 90  # points
 _FADING = 0.975  # of a point's weight, with each newer one

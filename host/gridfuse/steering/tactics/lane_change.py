@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...planar import Places
 from .lookout import Sighting, best_of
-from .paths import Places
 from .situation import Plan, Situation
 from .style import Side, sign_of
 from .traffic import in_the_way

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import planar
 from ...compiled import compiled
-from ...ego_motion import heading_of
 from ...object_risk import Footprint
+from ...planar import Places
 from ...readings import Pose
 from ...results import Scene
 
-Places = NDArray[np.complex128]
 _EMPTY_MASS = 128  # of 255. The tracker's belief fades below this in about half a second unseen
 
 
@@ -27,7 +27,7 @@ class Spot(NamedTuple):
 
     @classmethod
     def of(cls, pose: Pose) -> Spot:
-        return cls(complex(*pose[:2, 3]), cmath.rect(1, heading_of(pose)))
+        return cls(planar.position_of(pose), planar.facing(pose))
 
     def moved(self, ahead: float, left: float = 0.0) -> Spot:
         return Spot(self.place + complex(ahead, left) * self.facing, self.facing)

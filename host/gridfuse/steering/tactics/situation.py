@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...planar import Places
 from ...results import Scene
 from ..arbitration import SHARE_OF_USUAL
 from .lane import Lane
 from .lookout import SURE, Lookout, Sighting
-from .paths import Path, Places, Spot, pursue, seen_free
+from .paths import Path, Spot, pursue, seen_free
 from .style import Vehicle
 from .traffic import Mover, movers_on
 

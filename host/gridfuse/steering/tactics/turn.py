@@ -7,10 +7,11 @@ import math
 
 import numpy as np
 
+from ...planar import Places
 from ..advice import Turn
 from .lane import Lane
 from .lookout import SURE, Sighting, best_of
-from .paths import Places, Spot
+from .paths import Spot
 from .situation import Plan, Situation
 from .style import Vehicle, sign_of
 from .traffic import in_the_way

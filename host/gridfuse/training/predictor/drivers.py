@@ -10,7 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from ...lanes.prediction.recordings import Recording
 from ...lanes.prediction.roads import SEQUENCE_CELLS, Roads
-from ...lanes.prediction.traffic import STEP, Floats, Indices, Places
+from ...lanes.prediction.traffic import STEP, Floats, Indices
+from ...planar import Places
 
 _STEPS, _SETTLING, _ENDING, _TRIES, _LENGTH = 51, 12, 5, 16, 4.5
 _SIDEWAYS_M_S2, _BRAKING_M_S2 = 2.5, 1.5
