@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import tempfile
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from gridfuse_codegen.errors import GridfuseError
 from .finished_run import FinishedRun
 from .sinks.animation import Artist
 from .sinks.films import Gif, Mp4
-from .sinks.whole_file import refuse_existing
+from .sinks.whole_file import drafted_file, refuse_existing
 
 FILMS = {".gif": Gif, ".mp4": Mp4}
 MAX_CAPTION = 60
@@ -42,14 +41,8 @@ def render(
         raise GridfuseError(f"the speed must be 0.01 or more, not {speed}")
     refuse_existing(out, overwrite)
     finished = FinishedRun(Path(run))
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".render-") as scratch:
-            draft = Path(scratch, f"draft{kind}")
-            _draw(finished, _camera(finished, camera), draft, start, end, speed)
-            draft.replace(out)
-    except OSError as error:
-        raise GridfuseError(f"{out}: cannot write: {error.strerror or error}") from None
+    with drafted_file(out) as draft:
+        _draw(finished, _camera(finished, camera), draft, start, end, speed)
     return finished.notes
 
 

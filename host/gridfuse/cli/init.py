@@ -8,6 +8,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from ..presets import preset_names, preset_path
+from ..sinks.whole_file import drafted_file
 from . import options
 from .report import print_notes
 
@@ -42,7 +43,8 @@ def init(
         origin, text = f"the preset {path.stem}", path.read_text(encoding="utf-8")
     if out.exists() and not out.is_file():
         raise GridfuseError(f"{out}: is not a plain file; choose another --out")
-    _write_whole(out, text)
+    with drafted_file(out) as draft:
+        draft.write_text(text, encoding="utf-8")
     typer.echo(f"Wrote {out} from {origin}. Check each sensor's position, then pass it to `gridfuse run --rig`.")
 
 
@@ -54,16 +56,3 @@ def _rig_of(recording: Path, topics: list[str]) -> str:
     text = rig_text(source.rig)
     print_notes(source.notes)
     return text
-
-
-def _write_whole(path: Path, text: str) -> None:
-    import tempfile
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=path.parent) as folder:
-            draft = Path(folder) / path.name
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise GridfuseError(f"{path}: cannot write: {error.strerror}; choose another --out") from None

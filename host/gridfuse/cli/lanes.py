@@ -8,7 +8,7 @@ import typer
 
 from gridfuse_codegen.errors import GridfuseError
 
-from ..sinks.whole_file import refuse_existing
+from ..sinks.whole_file import drafted_file, refuse_existing
 from . import options
 from .groups import command_group
 from .view import HOST
@@ -62,13 +62,11 @@ def show(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
     """Count a map's lanes and markings, and draw or export them."""
-    import io
     import json
 
     from ..lanes import open_lane_map
     from ..lanes.geojson import to_geojson
     from ..lanes.picture import draw
-    from ..sinks.whole_file import write_whole
 
     if out and out.suffix.lower() not in (".png", ".geojson"):
         raise GridfuseError(f"--out {out}: name a .png or a .geojson file")
@@ -86,13 +84,11 @@ def show(
             raise GridfuseError(f"--at {at}: no lane within {radius:g} m; the map's middle is {first:.5f},{second:.5f}")
     typer.echo(_summary(lane_map))
     if out:
-        content = io.BytesIO()
-        if out.suffix.lower() == ".png":
-            draw(lane_map, bounds, ids=ids).save(content, "PNG")
-        else:
-            content.write(json.dumps(to_geojson(lane_map)).encode())
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, content.getvalue())
+        with drafted_file(out) as draft:
+            if out.suffix.lower() == ".png":
+                draw(lane_map, bounds, ids=ids).save(draft)
+            else:
+                draft.write_text(json.dumps(to_geojson(lane_map)), encoding="utf-8")
         typer.echo(f"Wrote {out}")
 
 

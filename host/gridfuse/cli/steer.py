@@ -1,6 +1,5 @@
 """gridfuse steer"""
 
-from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -173,13 +172,13 @@ def show(
     """Draw what each hidden unit has learnt: its weights from the retina and to the outputs."""
     from gridfuse_codegen.steering_network import load_network
 
-    from ..sinks.whole_file import refuse_existing, write_whole
+    from ..sinks.whole_file import drafted_file, refuse_existing
     from ..steering.pictures import weights_picture
 
     if out.suffix.lower() != ".png":
         raise GridfuseError(f"{out}: the name must end in .png")
     refuse_existing(out, overwrite)
-    weights_picture(load_network(network), network.name).save(content := BytesIO(), "PNG")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(out, content.getvalue())
+    picture = weights_picture(load_network(network), network.name)
+    with drafted_file(out) as draft:
+        picture.save(draft)
     typer.echo(f"Wrote {out}")

@@ -13,8 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from gridfuse_codegen import __version__
-
 from ..ego_motion import heading_of
 from ..interrupts import StopRequest
 from ..readings import Pose
@@ -100,8 +98,7 @@ def record(
         report.seconds = round(time.perf_counter() - began, 3)
         report.settings, report.statuses = dict(method.settings), dict(report.statuses)
         report.notes += [*source.notes, *method.notes]
-        summary = json.dumps({"gridfuse": __version__, **asdict(report)}, indent=2)
-        (folder / summary_json.FILE).write_text(summary + "\n", encoding="utf-8")
+        summary_json.save(folder, asdict(report))
     method.finish(folder)
 
 

@@ -65,9 +65,11 @@ class Summary:
         save(folder, dataclasses.asdict(self))
 
 
-def save(folder: Path, content: Mapping[str, Any]) -> None:
-    """Its "files" are those that --overwrite may later replace."""
-    (folder / FILE).write_text(json.dumps({"gridfuse": __version__, **content}, indent=2) + "\n", encoding="utf-8")
+def save(folder: Path, content: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what it wrote. The "files" of `content` are those that --overwrite may later replace."""
+    summary = {"gridfuse": __version__, **content}
+    (folder / FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    return summary
 
 
 def earlier_summary(folder: Path) -> dict[str, Any]:

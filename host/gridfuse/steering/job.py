@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridfuse_codegen import __version__
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import SteeringNetwork
 
@@ -105,8 +104,7 @@ def run(
             raise failure or GridfuseError("\n".join([f"{feed.name}: holds no frames", *feed.notes]))
         sheet.picture(feed.name + " (simulated)" * feed.simulated, log.course).save(draft / SHEET, compress_level=1)
         ending = {"signal": stop.signal, "error": failure and str(failure), "notes": feed.notes}
-        summary = {"gridfuse": __version__, **about, **log.figures(), **feed.figures(), **ending, "files": files}
-        (draft / summary_json.FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        summary = summary_json.save(draft, {**about, **log.figures(), **feed.figures(), **ending, "files": files})
     if failure:
         raise GridfuseError(f"{failure}\nThe {log.frames} frames before that are kept in {out}")
     return summary
