@@ -1,14 +1,12 @@
 """gridfuse batch"""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from . import options
+from .report import resumable
 
 Workers = Annotated[
     int | None,
@@ -59,23 +57,3 @@ def batch(
     failed = sum(each.status == "failed" for each in outcomes)
     typer.echo(f"{len(outcomes) - failed} of {len(outcomes)} recordings are in {out}, listed in {FILE}")
     raise typer.Exit(int(failed > 0))
-
-
-@contextmanager
-def resumable() -> Iterator[Callable[[str, int, int], None]]:
-    """Shows a job's progress on a terminal, and how to go on after Ctrl-C or SIGTERM."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from ..interrupts import StopRequest
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    stop = StopRequest()
-    try:
-        with stop, bar:
-            task = bar.add_task("Starting", total=None)
-            yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total)
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. The same command goes on from here.", err=True)
-        raise typer.Exit(128 + (stop.signal or 2)) from None

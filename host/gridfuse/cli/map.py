@@ -9,8 +9,8 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
-from .batch import RigName, Scheduler, Workers, resumable
-from .report import print_notes
+from .batch import RigName, Scheduler, Workers
+from .report import print_notes, resumable
 from .scoring import AsJson, Seed, Seeds, report_scores, seed_range
 from .segment import Classes, InputScale, Model
 

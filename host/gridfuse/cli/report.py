@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,13 +40,33 @@ def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
+    with _shown("Starting (a new rig is compiled once)") as show:
+        yield partial(show, "Frames")
+
+
+@contextmanager
+def resumable() -> Iterator[Callable[[str, int, int], None]]:
+    """Shows a job's progress on a terminal, and how to go on after Ctrl-C or SIGTERM."""
+    from ..interrupts import StopRequest
+
+    stop = StopRequest()
+    try:
+        with stop, _shown("Starting") as show:
+            yield show
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. The same command goes on from here.", err=True)
+        raise typer.Exit(128 + (stop.signal or 2)) from None
+
+
+@contextmanager
+def _shown(first: str) -> Iterator[Callable[[str, int, int | None], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Starting (a new rig is compiled once)", total=None)
-        yield lambda done, expected: bar.update(task, description="Frames", completed=done, total=expected)
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(first, total=None)
+        yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total)
 
 
 def _print_summary(summary: Summary, out: Path) -> None:
