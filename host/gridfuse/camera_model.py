@@ -22,6 +22,14 @@ _PAST_THE_CORNER = 3  # so that an object which is partly out of the picture sti
 _NEWTON_STEPS, _LONGEST_STEP, _CLOSE_ENOUGH = 16, 0.25, 0.01  # a count, radians and pixels
 
 
+def pinhole(
+    name: str, position: Sequence[float], rpy_deg: Sequence[float], size: tuple[int, int], focal: Sequence[float]
+) -> Camera:
+    """With no distortion, and its axis through the middle of the picture."""
+    lens = {"size": size, "focal": focal, "centre": [(side - 1) / 2 for side in size]}
+    return Camera.model_validate({"name": name, "position": position, "rpy_deg": rpy_deg, **lens})
+
+
 def project(
     camera: Camera, points: ArrayLike, to_vehicle: Pose | None = None, size: tuple[int, int] | None = None
 ) -> NDArray[np.float32]:

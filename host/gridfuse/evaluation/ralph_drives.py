@@ -8,22 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..camera_model import pinhole
 from ..readings import Pixels
 from ..sim.bicycle import Chassis, Driver
 from ..sim.roads import Place
-from ..steering.driving import CAMERA as ALVINN_CAMERA
 from ..steering.driving import RATE_HZ, Command, Course, Senses, course, drive
 from ..steering.ralph import LanePosition, Ralph
 
-CAMERA = ALVINN_CAMERA.model_copy(
-    update={
-        "position": (1.5, 0.0, 1.4),
-        "rpy_deg": (0.0, 10.0, 0.0),
-        "size": (256, 64),
-        "focal": (200.0, 200.0),
-        "centre": (127.5, 31.5),
-    }
-)
+CAMERA = pinhole("front", (1.5, 0, 1.4), (0, 10, 0), (256, 64), (200, 200))
 ROADS = ("lined", "highway", "concrete", "unlined", "paved")
 CHANGES = (
     ("lined", "concrete"),

@@ -14,6 +14,7 @@ from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
+from ..camera_model import pinhole
 from ..readings import Frame, Pixels, Pose
 from ..sim import Body, Drive, Light, SimulatedCamera, Simulation, View, World
 from ..sim.bicycle import Bicycle, Chassis, Driver
@@ -24,16 +25,7 @@ from ..sim.roads import Place, Road, Roads
 from ..sources.transforms import from_rpy
 
 RATE_HZ = 20.0
-CAMERA = Camera.model_validate(
-    {
-        "name": "front",
-        "position": (1.5, 0.0, 2.0),
-        "rpy_deg": (0.0, 19.0, 0.0),
-        "size": (96, 48),
-        "focal": (68.0, 68.0),
-        "centre": (47.5, 23.5),
-    }
-)
+CAMERA = pinhole("front", (1.5, 0, 2), (0, 19, 0), (96, 48), (68, 68))
 """70° wide, with the horizon at its top edge. The scanning laser sits in the same place, and has the same rays."""
 _REACH, _REFRESH = 120.0, 30.0  # bodies are gathered anew after so many metres
 _PITCH_HZ = 0.9

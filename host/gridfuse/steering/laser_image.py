@@ -11,7 +11,7 @@ from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
-from ..camera_model import pixel_rays, project
+from ..camera_model import pinhole, pixel_rays, project
 from ..readings import Frame, Scan
 
 _REACH = 6
@@ -20,8 +20,7 @@ _REACH = 6
 
 def laser_camera(rig: Rig) -> Camera:
     """In the first LIDAR's place: 70° wide, from the horizon down to 15°, where many LIDARs end."""
-    keys = {"rpy_deg": (0, 7.5, 0), "size": (96, 30), "focal": (68, 114), "centre": (47.5, 14.5)}
-    return Camera.model_validate({"name": "laser", "position": rig.sensors[0].position, **keys})
+    return pinhole("laser", rig.sensors[0].position, (0, 7.5, 0), (96, 30), (68, 114))
 
 
 def laser_image(frame: Frame, rig: Rig, camera: Camera, source: str) -> NDArray[Any] | None:

@@ -13,22 +13,14 @@ from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import COLUMNS, INPUTS, ROWS, RetinaLayout, Source
 
-from ..camera_model import pixel_rays
+from ..camera_model import pinhole, pixel_rays
 from ..readings import Pose
 from ..results import Grid
 from .kernels import box_means, summed_area
 from .network import Retinas
 from .views import STRAIGHT, Projection, View
 
-
-def pinhole(
-    name: str, position: Sequence[float], pitch_deg: float, size: tuple[int, int], focal: Sequence[float]
-) -> Camera:
-    mount = {"name": name, "position": position, "rpy_deg": (0, pitch_deg, 0)}
-    return Camera.model_validate(mount | {"size": size, "focal": focal, "centre": [(side - 1) / 2 for side in size]})
-
-
-MODEL_CAR_CAMERA = pinhole("assumed", (0.15, 0, 0.15), 10, (160, 120), (80, 80))
+MODEL_CAR_CAMERA = pinhole("assumed", (0.15, 0, 0.15), (0, 10, 0), (160, 120), (80, 80))
 """Stands in for a calibration that is not known. Only virtual views depend on it."""
 MODEL_CAR_LOCK = 2.0
 """A full lock in 1/m, for recordings that give only the stick's position."""
@@ -61,7 +53,7 @@ def _overhead(ahead: float, across: float) -> Camera:
     """Looks straight down on an area, and half as far again all round for the virtual views."""
     height = min(_HIGH_ABOVE * across, 1000)
     focal = 2 * COLUMNS * height / across, 2 * ROWS * height / ahead
-    return pinhole("grid", (ahead / 2, 0, height), 90, (4 * COLUMNS, 4 * ROWS), focal)
+    return pinhole("grid", (ahead / 2, 0, height), (0, 90, 0), (4 * COLUMNS, 4 * ROWS), focal)
 
 
 class Retina:

@@ -12,6 +12,7 @@ from scipy import ndimage
 from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
 
+from ...camera_model import pinhole
 from ...compiled import compiled
 from ...readings import Image, Pixels
 from . import kernels
@@ -27,9 +28,7 @@ def camera_of(size: tuple[int, int], focal: float, meeting: tuple[float, float],
     """The camera that sees the road's lines meet at that pixel."""
     centre = (size[0] - 1) / 2, (size[1] - 1) / 2
     pitch, yaw = math.atan((centre[1] - meeting[1]) / focal), math.atan((meeting[0] - centre[0]) / focal)
-    angles = 0.0, math.degrees(pitch), math.degrees(yaw)
-    lens = {"size": size, "focal": (focal, focal), "centre": centre}
-    return Camera.model_validate({"name": "front", "position": (0, 0, height), "rpy_deg": angles, **lens})
+    return pinhole("front", (0, 0, height), (0, math.degrees(pitch), math.degrees(yaw)), size, (focal, focal))
 
 
 def guess_camera(images: Sequence[Image], lane_width: float = LANE_WIDTH) -> Camera:
