@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import math
 
@@ -31,12 +30,7 @@ _MARGIN, _LINE, _LEGEND_WIDTH, _RIM = 12, 24, 230, 25
 def write_overview(stored: SemanticMap) -> None:
     for layer in LAYERS:
         write_whole(stored.folder / f"{layer}.vrt", mosaic(stored.manifest, layer))
-    table, classes = io.StringIO(), stored.classes
-    # A space keeps a spreadsheet from taking a name for a formula, and is dropped when the file is read back.
-    names = [f" {name}" if name[:1] in "=+-@" else name for name in classes.names]
-    rows = [(n, name, *classes.colours[n], classes.kinds[n]) for n, name in enumerate(names)]
-    csv.writer(table, lineterminator="\n").writerows([("id", "name", "r", "g", "b", "kind"), *rows])
-    write_whole(stored.folder / LEGEND, table.getvalue().encode())
+    write_whole(stored.folder / LEGEND, stored.classes.to_csv().encode())
     content = io.BytesIO()
     _picture(stored).save(content, "PNG", compress_level=1)
     write_whole(stored.folder / PICTURE, content.getvalue())
