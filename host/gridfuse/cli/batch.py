@@ -16,15 +16,12 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Use this Dask cluster instead. Its workers must see the same files."),
 ]
-RigName = Annotated[
-    str | None, typer.Option("--rig", metavar="RIG", help="A rig file or a preset. Default: derived from each INPUT.")
-]
 
 
 def batch(
     recordings: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Recordings, as for `run`.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each, and batch.json.")],
-    rig: RigName = None,
+    rig: options.RigOrDerived = None,
     poses: Annotated[str, typer.Option(metavar="SOURCE", help="auto, recorded, lidar, lidar3d or standing.")] = "auto",
     topic: options.Topics = None,
     frames: options.Frames = None,

@@ -14,9 +14,7 @@ def bench(
     recording: Annotated[
         Path | None, typer.Argument(metavar="[INPUT]", help="A recording. Default: a simulated street.")
     ] = None,
-    rig: Annotated[
-        str | None, typer.Option("--rig", metavar="RIG", help=f"A rig file or a preset ({options.PRESETS}).")
-    ] = None,
+    rig: options.RigName = None,
     link: options.Link = "local",
     frames: Annotated[int, typer.Option(min=1, max=2000, metavar="N", help="How many frames to time.")] = 100,
     threads: options.Threads = 1,

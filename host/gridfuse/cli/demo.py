@@ -15,9 +15,7 @@ ANIMATION = "demo.gif"
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("gridfuse-demo"),
-    rig: Annotated[
-        str | None, typer.Option("--rig", metavar="RIG", help=f"A rig file or a preset ({options.PRESETS}).")
-    ] = None,
+    rig: options.RigName = None,
     pictures: Annotated[bool, typer.Option("--pictures", help="Also draw what the rig's cameras see.")] = False,
     link: options.Link = "local",
     frames: options.Frames = None,

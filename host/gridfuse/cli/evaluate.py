@@ -15,9 +15,6 @@ from .scoring import AsJson, Out, Seed, Seeds, report_scores, seed_range
 if TYPE_CHECKING:
     from gridfuse_codegen.rig import Rig
 
-RigName = Annotated[
-    str | None, typer.Option("--rig", metavar="RIG", help=f"A rig file or a preset ({options.PRESETS}).")
-]
 Scenarios = Annotated[
     list[str] | None,
     typer.Option("--scenario", metavar="NAME", help="Simulate only this one, such as motorway. May be repeated."),
@@ -41,7 +38,7 @@ def tracking(
         typer.Argument(metavar="[DATA]", help="A labelled KITTI raw drive, or a folder above one. Left out: simulate."),
     ] = None,
     as_json: AsJson = False,
-    rig: RigName = None,
+    rig: options.RigName = None,
     layers: Annotated[
         int | None, typer.Option(metavar="N", help="KITTI: keep N of the rings; 8 of 16 is every second.")
     ] = None,
@@ -79,7 +76,7 @@ def tracking(
 @app.command()
 def risk(
     as_json: AsJson = False,
-    rig: RigName = None,
+    rig: options.RigName = None,
     scenario: Scenarios = None,
     seed: Seed = None,
     seeds: Seeds = 1,

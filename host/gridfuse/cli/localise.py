@@ -33,15 +33,11 @@ def localise(
             metavar="X,Y,DEGREES", help="The vehicle's first place and heading in the map. Default: search for it."
         ),
     ] = None,
-    rig: Annotated[
-        str | None, typer.Option("--rig", metavar="RIG", help="A rig file or a preset. Default: derived from INPUT.")
-    ] = None,
+    rig: options.RigOrDerived = None,
     poses: Annotated[
         str, typer.Option(metavar="SOURCE", help="The odometry, as for `run`: auto, recorded, lidar or a file.")
     ] = "auto",
-    poses_frame: Annotated[
-        str | None, typer.Option(metavar="FRAME", help="Whose poses that file holds: sensor, vehicle or camera.")
-    ] = None,
+    poses_frame: options.PosesFrame = None,
     topic: options.Topics = None,
     model: Annotated[
         str | None,

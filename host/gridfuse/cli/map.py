@@ -9,7 +9,7 @@ import typer
 from gridfuse_codegen.errors import GridfuseError
 
 from . import options
-from .batch import RigName, Scheduler, Workers
+from .batch import Scheduler, Workers
 from .report import print_notes, resumable
 from .scoring import AsJson, Seed, Seeds, report_scores, seed_range
 from .segment import Classes, InputScale, Model
@@ -23,17 +23,13 @@ def map_drives(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The map's folder. A map that is there is updated.")],
-    rig: RigName = None,
+    rig: options.RigOrDerived = None,
     poses: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE", help="As for `run`. Give a file once for each INPUT, in the same order."),
     ] = None,
-    poses_frame: Annotated[
-        str | None, typer.Option(metavar="FRAME", help="Whose poses a file holds: sensor, vehicle or camera.")
-    ] = None,
-    poses_offset: Annotated[
-        str | None, typer.Option(metavar="SECONDS", help="Added to a file's times; `start` if both start together.")
-    ] = None,
+    poses_frame: options.PosesFrame = None,
+    poses_offset: options.PosesOffset = None,
     topic: options.Topics = None,
     lidar: Annotated[bool, typer.Option("--lidar/--no-lidar", help="Without it, the ground is taken as flat.")] = True,
     model: Model = None,

@@ -19,6 +19,18 @@ Link = Annotated[
     typer.Option("--link", metavar="LINK", help=f"Where the C runs: {', '.join(FORMS.values())}."),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
+PosesFrame = Annotated[
+    str | None, typer.Option(metavar="FRAME", help="Whose poses a file holds: sensor (the first), vehicle or camera.")
+]
+PosesOffset = Annotated[
+    str | None,
+    typer.Option(metavar="SECONDS", help="Added to that file's times; `start` if it starts with the first scan."),
+]
+RigName = Annotated[str | None, typer.Option("--rig", metavar="RIG", help=f"A rig file or a preset ({PRESETS}).")]
+RigOrDerived = Annotated[
+    str | None,
+    typer.Option("--rig", metavar="RIG", help=f"A rig file or a preset ({PRESETS}). Default: derived from INPUT."),
+]
 Topics = Annotated[
     list[str] | None,
     typer.Option("--topic", metavar="NAME", help="The LIDAR to read, as `gridfuse info` names it. Repeat it for more."),

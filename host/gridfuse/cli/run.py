@@ -30,12 +30,7 @@ def run(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    rig: Annotated[
-        str | None,
-        typer.Option(
-            "--rig", metavar="RIG", help=f"A rig file or a preset ({options.PRESETS}). Default: derived from INPUT."
-        ),
-    ] = None,
+    rig: options.RigOrDerived = None,
     poses: Annotated[
         str,
         typer.Option(
@@ -45,14 +40,8 @@ def run(
             "or a file: KITTI-style or TUM poses, an NMEA log or a CAN log.",
         ),
     ] = "auto",
-    poses_frame: Annotated[
-        str | None,
-        typer.Option(metavar="FRAME", help="Whose poses a file holds: sensor (the first), vehicle or camera."),
-    ] = None,
-    poses_offset: Annotated[
-        str | None,
-        typer.Option(metavar="SECONDS", help="Added to that file's times; `start` if it starts with the first scan."),
-    ] = None,
+    poses_frame: options.PosesFrame = None,
+    poses_offset: options.PosesOffset = None,
     dbc: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The CAN log's DBC. Default: the one beside it.")
     ] = None,
