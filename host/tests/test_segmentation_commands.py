@@ -82,6 +82,10 @@ def test_segment_writes_ids_and_overlays_and_goes_on_past_a_broken_picture(data,
     assert ClassSet.load(tmp_path / "out/classes.csv") == CAMVID
 
 
+def test_a_class_name_stays_text_in_a_spreadsheet():
+    assert "\n0, =1+1," in ClassSet.named(["=1+1", "road"]).to_csv()
+
+
 def test_segment_replaces_nothing_unasked_and_never_an_input(data, tmp_path):
     model, pictures = own_network(tmp_path), [str(data / "images")]
     with pytest.raises(GridfuseError, match="already exists"):

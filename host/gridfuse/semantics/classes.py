@@ -75,7 +75,7 @@ class ClassSet:
         return cls(names, colours, tuple(_KIND_OF_NAME.get(name.lower(), "fixed") for name in names))
 
     def to_csv(self) -> str:
-        # A space keeps a spreadsheet from taking a name for a formula, and is dropped when the file is read back.
+        # A space keeps a spreadsheet from taking a name for a formula. Only Python can give such a name.
         names = [f" {name}" if name[:1] in "=+-@" else name for name in self.names]
         rows = zip(range(len(self)), names, self.colours, self.kinds, strict=True)
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
