@@ -1,65 +1,34 @@
-"""Twenty objects classified, against ResNet-18 at 224 px in the same runtime: python -m tools.benchmarks.classifier"""
-
-import argparse
-import tempfile
-import time
-from pathlib import Path
+"""Objects classified, against ResNet-18 at 224 px in the same runtime, whose crops are cut beforehand."""
 
 import numpy as np
 
 from gridfuse import Grid
 from gridfuse.classification.inputs import crop_input, patch_input
 from gridfuse.classification.network import Network
-from gridfuse.onnx_runtime import open_session
 
-from . import resnet
+from .timing import Case
 
-OBJECTS, ROUNDS = 20, 15
-PICTURE = (375, 1242, 3)
+PICTURE, RESNET_SIDE = (375, 1242, 3), 224
 
 
-def least_times(jobs):
-    """In milliseconds. The jobs take turns, so that a busy machine slows them alike."""
-    least = dict.fromkeys(jobs, np.inf)
-    for _ in range(ROUNDS):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            least[name] = min(least[name], 1000 * (time.perf_counter() - start))
-    return least
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--threads", type=int, default=1)
-    arguments = parser.parse_args()
-    network = Network(arguments.model, arguments.threads)
-    with tempfile.TemporaryDirectory() as folder:
-        resnet.write_resnet18(Path(folder, "resnet18.onnx"))
-        baseline = open_session(Path(folder, "resnet18.onnx"), arguments.threads)
-
-    random = np.random.default_rng(0)
+def classify(count):
+    network, random = Network(None, 1), np.random.default_rng(0)
     picture = random.integers(256, size=PICTURE, dtype=np.uint8)
-    corners, sizes = random.uniform(0, (900, 120), (OBJECTS, 2)), random.uniform(30, (340, 250), (OBJECTS, 2))
+    corners, sizes = random.uniform(0, (900, 120), (count, 2)), random.uniform(30, (340, 250), (count, 2))
     boxes = np.hstack([corners, corners + sizes]).tolist()
     grid = Grid(random.integers(-1, 2, (512, 512), np.int8), (0.0, 0.0), 0.2, 0.1)
-    places = random.uniform(10, 90, (OBJECTS, 3)).tolist()
+    places = random.uniform(10, 90, (count, 3)).tolist()
 
-    def prepare():
-        crops = np.stack([crop_input(picture, network.side, box) for box in boxes])
-        return crops, np.stack([patch_input(grid, *place) for place in places]), np.ones((OBJECTS, 3), np.float32)
+    def crops(side):
+        return np.stack([crop_input(picture, side, box) for box in boxes])
 
-    large = {"crops": np.stack([crop_input(picture, resnet.SIDE, box) for box in boxes])}
-    times = least_times(
-        {"prepare": prepare, "whole": lambda: network.evidence(*prepare()), "resnet": lambda: baseline.run(None, large)}
-    )
-    print(f"{OBJECTS} objects, {network.provider}, {arguments.threads} thread(s), least of {ROUNDS} rounds")
-    print(f"ResNet-18 at {resnet.SIDE} px, without pre-processing  {times['resnet']:6.1f} ms")
-    print(f"both branches, with pre-processing           {times['whole']:6.1f} ms")
-    print(f"pre-processing                               {times['prepare']:6.1f} ms")
-    print(f"{times['resnet'] / times['whole']:.1f}x as fast; pre-processing is {times['prepare'] / times['whole']:.1%}")
+    def job():
+        patches = np.stack([patch_input(grid, *place) for place in places])
+        network.evidence(crops(network.side), patches, np.ones((count, 3), np.float32))
 
+    def baseline():
+        from .resnet import resnet18
 
-if __name__ == "__main__":
-    main()
+        return resnet18(crops(RESNET_SIDE))
+
+    yield Case(job, baseline)

@@ -1,15 +1,17 @@
-"""The readers that a user would pick instead. `python format_baselines.py NAME PATH` prints CPU seconds a scan.
+"""The readers that a user would pick instead. As a program, it is given a reader and a path, and prints their Cost.
 
-It imports nothing of gridfuse, so that it can run in an environment of its own: ouster-sdk pins older libraries.
+It imports nothing of gridfuse, so that it can run in an environment of its own.
 """
 
 import sys
-import time
+from collections import deque
 from pathlib import Path
 
 import numpy as np
 
-ROUNDS = 5
+from .timing import least
+
+ROOT = Path(__file__).parents[2]
 
 
 def velodyne_decoder(path):
@@ -50,6 +52,8 @@ def rosbags(path):
             message = reader.deserialize(data, connection.msgtype)
             if connection.msgtype.endswith("LaserScan"):
                 yield message.ranges
+            elif connection.msgtype.endswith("Image"):
+                yield message.data.reshape(message.height, message.width, 3)
             elif connection.msgtype.endswith("PointCloud2"):
                 shape, steps = (message.width * message.height,), (message.point_step,)
                 yield np.column_stack(
@@ -57,15 +61,9 @@ def rosbags(path):
                 )
 
 
-def seconds_a_scan(scans):
-    """The least of several rounds, after one that imports and fills the file cache."""
-    times = []
-    for _ in range(ROUNDS + 1):
-        started = time.process_time()
-        count = sum(1 for _ in scans())
-        times.append((time.process_time() - started) / count)
-    return min(times[1:])
+def job(reader, path):
+    return lambda: deque(globals()[reader](path), 0)
 
 
 if __name__ == "__main__":
-    print(seconds_a_scan(lambda: globals()[sys.argv[1]](Path(sys.argv[2]))))
+    print(*least(job(sys.argv[1], Path(sys.argv[2])))[0])

@@ -1,12 +1,10 @@
 """A step of the particle filter against the same step in vectorised numpy, on a simulated street.
 
-    python tools/benchmarks/localisation.py
-
 Both sides move, weigh, estimate and resample the same number of particles with the same beams. The baseline looks its
 log-likelihoods up in a float32 table that scipy's distance transform made beforehand, which is not timed.
 """
 
-import time
+from functools import partial
 
 import numpy as np
 from scipy import ndimage, special
@@ -16,7 +14,9 @@ from gridfuse.evaluation.localisation import NOISE, beams_in
 from gridfuse.localisation.likelihood import Likelihood, Tuning
 from gridfuse.localisation.particles import ParticleFilter
 
-TUNING, FRAMES, ROUNDS = Tuning(0.1), 20, 5
+from .timing import Case
+
+TUNING, FRAMES = Tuning(0.1), 20
 
 
 class NumpyFilter:
@@ -78,25 +78,13 @@ def follow(street, likelihood, frames, count):
     return place
 
 
-def main():
+def step(count, model):
     street = changed_street(0)
-    frames, truth = beams_in(street, 0.8)[:FRAMES], street.sightings[FRAMES - 1].pose.shift
-    print(f"{np.mean([len(beams.ends) for beams in frames]):.0f} beams; CPU ms a frame, least of {ROUNDS}")
-    for model in ("geometric", "dirichlet"):
-        ours, theirs = Likelihood(street.map, model, TUNING), NumpyFilter(street.map, model == "dirichlet")
-        for count in (500, 2000):
-            jobs = [(follow, street, ours, frames, count), (theirs.follow, street, frames, count)]
-            least, errors = [np.inf, np.inf], [0.0, 0.0]
-            for _ in range(ROUNDS):
-                for side, (job, *arguments) in enumerate(jobs):
-                    began = time.thread_time()
-                    errors[side] = abs(job(*arguments) - truth)
-                    least[side] = min(least[side], (time.thread_time() - began) / FRAMES * 1000)
-            print(
-                f"{model:10}{count:5} particles: gridfuse {least[0]:.3f}, numpy {least[1]:.3f}, "
-                f"{least[1] / least[0]:.1f}x (they end {errors[0]:.2f} and {errors[1]:.2f} m off)"
-            )
+    frames = beams_in(street, 0.8)[:FRAMES]
 
+    def baseline():
+        job = partial(NumpyFilter(street.map, model == "dirichlet").follow, street, frames, count)
+        assert abs(job() - street.sightings[FRAMES - 1].pose.shift) < 0.5, "the baseline is lost"
+        return job
 
-if __name__ == "__main__":
-    main()
+    yield Case(partial(follow, street, Likelihood(street.map, model, TUNING), frames, count), baseline, FRAMES)

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import subprocess
-import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,16 @@ INCLUDES = Path("/usr/include/mrpt")
 @functools.cache
 def _library():
     if not INCLUDES.is_dir():
-        raise SystemExit("the baseline needs MRPT: apt-get install libmrpt-maps-dev g++")
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "baseline.so")
+        raise ModuleNotFoundError(name="libmrpt-maps-dev")
+    source = Path(__file__).with_name("mrpt_baseline.cpp")
+    output = source.parents[2] / "build/benchmarks" / f"mrpt-{zlib.crc32(source.read_bytes()):08x}.so"
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
         includes = [f"-I{path}" for path in (*INCLUDES.glob("*/include"), "/usr/include/eigen3")]
         links = [f"-lmrpt-{name}" for name in ("maps", "obs", "poses", "core")]
-        source = Path(__file__).with_name("mrpt_baseline.cpp")
         flags = ["-O3", "-std=c++17", "-shared", "-fPIC"]
         subprocess.run(["g++", *flags, *includes, source, *links, "-o", output], check=True)
-        library = ctypes.CDLL(str(output))
+    library = ctypes.CDLL(str(output))
     library.baseline_new.restype = ctypes.c_void_p
     return library
 

@@ -1,22 +1,20 @@
-"""RALPH against the same steps in OpenCV and NumPy, on one thread: python -m tools.benchmarks.ralph [VIDEO]"""
+"""RALPH against the same steps in OpenCV and NumPy, on one thread."""
 
 import itertools
-import sys
-from pathlib import Path
+from functools import partial
 
 import cv2
 import numpy as np
 
-from gridfuse.evaluation.ralph_drives import CAMERA, road
 from gridfuse.sources.cameras.video import Video
-from gridfuse.steering.driving import Loop, Senses
 from gridfuse.steering.ralph import Ralph, guess_camera, kernels
 from gridfuse.steering.ralph.kernels import FOCUS, PROFILE
 from gridfuse.steering.ralph.road_view import ROUNDS, Shape
 
-from .classifier import least_times
+from .inputs import DATA
+from .timing import Case, command, real_time
 
-REACH = 8
+CLIP, RATE_HZ, REACH = DATA / "vision/udacity-highway/solidWhiteRight.mp4", 25, 8
 COLOURS = np.float32([[1, 1, 0], [2, 2, -2], [3, -3, 0]])
 SMOOTH, PAIR = np.float32([[0.25, 0.5, 0.25]]), np.float32([[1, 1]])
 HILL = np.float32([[-1, -1, 0, 0, 1, 2, 1, 0, 0, -1, -1]]) / 4
@@ -65,27 +63,23 @@ class InOpenCV:
         return Shape(*shape).moved(fits.argmax() - REACH)
 
 
-def main():
+def match(width):
     cv2.setNumThreads(1)
-    if sys.argv[1:]:
-        images = list(Video(Path(sys.argv[1])).images(0))
-        camera, pixels = guess_camera(images), images[0].pixels()
-    else:
-        camera, pixels = CAMERA, Senses(Loop(road("lined", 0))).picture
-    ralph, times = Ralph(camera), itertools.count(0, 0.05)
-    view, last = ralph.view, [ralph.step(pixels, next(times)) for _ in range(10)][-1].shape
-    template, baseline = view.unbend(view.sample(pixels), last).mean(axis=0), InOpenCV(view)
-    jobs = {
-        "gridfuse": lambda: in_gridfuse(view, pixels, last, template),
-        "OpenCV": lambda: baseline.step(pixels, last, template),
-    }
-    apart = max(abs(jobs["gridfuse"]().at(along) - jobs["OpenCV"]().at(along)) for along in view.along)
-    jobs["gridfuse, the whole step"] = lambda: ralph.step(pixels, next(times))
-    least = least_times({name: lambda job=job: [job() for _ in range(10)] for name, job in jobs.items()})
-    for name, milliseconds in least.items():
-        print(f"{name:28}{milliseconds / 10:7.3f} ms")
-    print(f"{least['OpenCV'] / least['gridfuse']:.1f} times as fast; the lanes are within {apart * view.cell:.2f} m")
+    images = list(itertools.islice(Video(CLIP).images(0), 40))
+    camera, pixels = guess_camera(images), images[0].pixels()
+    size = (width, width * pixels.shape[0] // pixels.shape[1])
+    ralph, pixels = Ralph(camera), cv2.resize(pixels, size)
+    view, last = ralph.view, [ralph.step(pixels, number / RATE_HZ) for number in range(10)][-1].shape
+    arguments = pixels, last, view.unbend(view.sample(pixels), last).mean(axis=0)
+
+    def baseline():
+        ours, step = in_gridfuse(view, *arguments), partial(InOpenCV(view).step, *arguments)
+        assert max(abs(ours.at(along) - step().at(along)) for along in view.along) * view.cell < 0.2, "another lane"
+        return step
+
+    yield Case(partial(in_gridfuse, view, *arguments), baseline)
 
 
-if __name__ == "__main__":
-    main()
+def run(frames):
+    job = command("steer", "run", CLIP, "--ralph", "--frames", frames, "--out", "out", "--overwrite")
+    yield Case(job, real_time(frames / RATE_HZ))

@@ -1,11 +1,13 @@
-"""ResNet-18 as ONNX, the classifier's baseline. Its weights are random, which does not change its speed."""
+"""ResNet-18 in ONNX Runtime, as a baseline. Its weights are random, which does not change its speed."""
+
+from functools import partial
+from pathlib import Path
 
 import torch
 from torch import nn
 
+from gridfuse.onnx_runtime import open_session
 from gridfuse.training.export import export
-
-SIDE = 224
 
 
 def _convolution(before, after, size, stride):
@@ -34,5 +36,7 @@ class _ResNet18(nn.Sequential):
         return (super().forward(images),)
 
 
-def write_resnet18(path):
-    export(_ResNet18(), {"crops": torch.rand(2, 3, SIDE, SIDE)}, {"crops": "N", "logits": "N"}, path)
+def resnet18(batch):
+    """A job that runs it on `batch`."""
+    export(_ResNet18(), {"crops": torch.tensor(batch)}, {"crops": {}, "logits": {}}, path := Path("resnet18.onnx"))
+    return partial(open_session(path).run, None, {"crops": batch})

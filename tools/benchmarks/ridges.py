@@ -1,21 +1,17 @@
-"""Ridge detection against the same steps in OpenCV, on one thread: python -m tools.benchmarks.ridges [PICTURE]"""
+"""Ridge detection against the same steps in OpenCV, on one thread."""
 
-import sys
+from functools import partial
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from gridfuse.lanes.localisation.detector import MarkingDetector
 from gridfuse.lanes.localisation.ridges import find_ridges
 from gridfuse.lanes.localisation.top_view import COLUMNS, ROWS, TopView
 from gridfuse_codegen.camera import Camera
 
-from .classifier import least_times
+from .inputs import street_picture
+from .timing import Case
 
-CAMERA = Camera(
-    name="front", position=(0, 0, 1.6), rpy_deg=(0, 7, 0), size=(1280, 720), focal=(1000, 1000), centre=(639.5, 359.5)
-)
 FLANKS = np.array([[1, 0, 0, 1, *[0] * 11]], np.uint8)
 
 
@@ -37,19 +33,10 @@ def in_opencv(view):
     return ridges
 
 
-def main():
+def find(width):
     cv2.setNumThreads(1)
-    pixels = np.random.default_rng(0).integers(80, 100, (720, 1280, 3), np.uint8)
-    if sys.argv[1:]:
-        pixels = np.array(Image.open(sys.argv[1]).convert("RGB").resize(CAMERA.size))
-    view, detector = TopView(CAMERA, CAMERA.size), MarkingDetector(CAMERA)
-    baseline = in_opencv(view)
-    jobs = {"gridfuse": lambda: find_ridges(view, pixels), "OpenCV": lambda: baseline(pixels)}
-    times = least_times(jobs | {"gridfuse, with strokes": lambda: detector.detect(pixels)})
-    for name, milliseconds in times.items():
-        print(f"{name:24}{milliseconds:7.3f} ms")
-    print(f"{times['OpenCV'] / times['gridfuse']:.1f} times as fast as OpenCV")
-
-
-if __name__ == "__main__":
-    main()
+    size, focal = (width, width * 9 // 16), (width * 0.8,) * 2
+    centre = tuple((side - 1) / 2 for side in size)
+    camera = Camera(name="front", position=(0, 0, 1.6), rpy_deg=(0, 7, 0), size=size, focal=focal, centre=centre)
+    view, pixels = TopView(camera, size), street_picture(*size)
+    yield Case(partial(find_ridges, view, pixels), lambda: partial(in_opencv(view), pixels))

@@ -1,16 +1,15 @@
-"""Semantic mapping against OpenCV warps, numpy votes and a library graph cut: python -m tools.benchmarks.semantic_map
+"""Semantic mapping against OpenCV warps, numpy votes and a library graph cut.
 
 Both sides map the same simulated label pictures of 480 × 240 onto flat ground, in cells of 0.1 m out to 20 m.
-The baseline's graph cut is PyMaxflow's, a GPL package that is no dependency: pip install PyMaxflow.
+The baseline's graph cut is PyMaxflow's, a GPL package that is no dependency.
 """
 
 import math
-import time
+from functools import cache, partial
 from itertools import islice
 
 import cv2
 import numpy as np
-from maxflow.fastmin import aexpansion_grid
 
 from gridfuse.evaluation.semantic_drives import recognised, survey_rig
 from gridfuse.semantics.classes import CAMVID
@@ -22,7 +21,10 @@ from gridfuse.semantics.mapping.votes import GROUND, Ballot
 from gridfuse.sim import make_scenario
 from gridfuse.sources.transforms import SENSOR_TO_OPTICAL
 
-ROUNDS, VIEWS, SIDE = 7, 40, 2048
+from .inputs import to_and_fro
+from .timing import Case, each
+
+VIEWS, SIDE = 40, 2048
 SETTINGS = Settings(CAMVID)
 RIG = survey_rig(0.1, 512, 480, (0,))
 CAMERA = RIG.cameras[0]
@@ -57,39 +59,28 @@ def opencv_votes(views):
 
 
 def library_cut(votes):
+    from maxflow.fastmin import aexpansion_grid
+
     costs = -np.log(votes.transpose(1, 2, 0) + 2.0)
     return aexpansion_grid(np.ascontiguousarray(costs, np.float64), 1.2 * (1 - np.eye(len(votes))), max_cycles=2)
 
 
-def compare(name, count, ours, theirs, rounds=ROUNDS):
-    """The least CPU time of each, over interleaved rounds."""
-    least = [math.inf, math.inf]
-    for _ in range(rounds):
-        for number, job in enumerate((ours, theirs)):
-            started = time.process_time()
-            job()
-            least[number] = min(least[number], (time.process_time() - started) / count * 1000)
-    print(f"{name}: {least[0]:.2f} ms against {least[1]:.2f} ms, {least[1] / least[0]:.1f}x")
-    return np.array(least) * count
-
-
-def main():
-    cv2.setNumThreads(1)
+@cache
+def street_views():
     moments = islice(make_scenario("street").simulation(RIG).moments(), VIEWS)
-    views = [(recognised(m.views[CAMERA.name], 0.8, (n,))[..., 0].copy(), m.frame.pose) for n, m in enumerate(moments)]
-    projector = Projector(CAMERA, SETTINGS)
-    total = compare("votes of a view", VIEWS, lambda: our_votes(views, projector), lambda: opencv_votes(views))
-    tiles = [votes.counts[GROUND, :-1].astype(np.float32) for votes in our_votes(views, projector).values()]
-    nothing = np.zeros((TILE, TILE), bool)
-    total += compare(
-        "CRF of a tile",
-        len(tiles),
-        lambda: [smoothed(votes, nothing, SETTINGS.resolution) for votes in tiles],
-        lambda: [library_cut(votes) for votes in tiles],
-        rounds=2,
+    return [(recognised(m.views[CAMERA.name], 0.8, (n,))[..., 0].copy(), m.frame.pose) for n, m in enumerate(moments)]
+
+
+def votes(count):
+    cv2.setNumThreads(1)
+    views = to_and_fro(street_views(), count)
+    yield Case(partial(our_votes, views, Projector(CAMERA, SETTINGS)), lambda: partial(opencv_votes, views))
+
+
+def crf(count):
+    ballot, nothing = our_votes(street_views(), Projector(CAMERA, SETTINGS)), np.zeros((TILE, TILE), bool)
+    fullest = sorted((votes.counts[GROUND, :-1].astype(np.float32) for votes in ballot.values()), key=np.sum)[-2:]
+    tiles = to_and_fro(fullest, count)
+    yield Case(
+        each(lambda votes: smoothed(votes, nothing, SETTINGS.resolution), tiles), lambda: each(library_cut, tiles)
     )
-    print(f"together: {total[1] / total[0]:.1f}x")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,10 @@
-"""Learning and steering, by the API and by the commands, against PyTorch and against a camera's 20 Hz.
+"""Learning and steering on a real model car's drive, by the API and by the commands, against PyTorch."""
 
-The times are CPU time, with the two sides taking turns. GRIDFUSE_DATA names the folder of real recordings.
-"""
-
-import os
-import statistics
 import sys
-import tempfile
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
-
-import steering_torch
-import torch
-from speed import command
 
 from gridfuse.steering import offline
 from gridfuse.steering.follower import Follower
@@ -21,65 +13,90 @@ from gridfuse.steering.network import steer
 from gridfuse.steering.recordings import open_drive
 from gridfuse_codegen.steering_network import CONTRAST_FLOOR
 
-TABLE = "vision/donkeycar-steering/workshop.csv"
-FRAME_MS, CALLS, ROUNDS = 50.0, 1000, 3
+from .inputs import DATA
+from .timing import Case, command, each, program
+
+TABLE = DATA / "vision/donkeycar-steering/workshop.csv"
+PEER = sys.executable, Path(__file__).with_name("steering_torch.py")
 
 
-def compare(title, peer, ours, calls, frames):
-    """Prints the median CPU time for each of `frames`, which `calls` of either side get through."""
-    times = {peer: [], ours: []}
-    for _ in range(ROUNDS + 1):
-        for call, taken in times.items():
-            start = sum(os.times()[:4])
-            for number in range(calls):
-                call(number)
-            taken.append((sum(os.times()[:4]) - start) / frames * 1e3)
-    slow, fast = (statistics.median(taken[1:]) for taken in times.values())
-    print(f"{title:<34} PyTorch {slow:6.3f} ms, gridfuse {fast:6.3f} ms: {slow / fast:4.1f}×, ", end="")
-    print(f"and {FRAME_MS / fast:4.0f}× the frame rate", flush=True)
+def _lessons(count):
+    return [(image.pixels(), curvature) for image, curvature in islice(open_drive(TABLE), count)]
 
 
-def twin_of(network, retina):
+def _taught(count):
+    """A network, and how many times its training went over the frames."""
+    lessons = _lessons(count)
+    with patch.object(Learner, "learn", autospec=True, side_effect=Learner.learn) as learn:
+        return offline.train(lambda: lessons, None, open_drive(TABLE).full_lock), learn.call_count // count
+
+
+@cache
+def _network():
+    return _taught(400)[0]
+
+
+def _table(count):
+    Path("drive.zip").symlink_to(TABLE.with_suffix(".zip"))
+    Path("drive.csv").write_text("".join(TABLE.read_text().splitlines(keepends=True)[: count + 1]))
+    return "drive.csv"
+
+
+def _twin(network):
     """The PyTorch network with the same weights, which has to give the same answer."""
-    twin = steering_torch.Alvinn(network.hidden, CONTRAST_FLOOR)
-    parts = {"weight": "weights", "bias": "bias"}
-    names = {name: "{}_{}".format(name.split(".")[0], parts[name.split(".")[1]]) for name in twin.state_dict()}
-    twin.load_state_dict({name: torch.tensor(getattr(network, ours)) for name, ours in names.items()})
+    import torch
+
+    from .steering_torch import Alvinn
+
+    twin, retina = Alvinn(network.hidden, CONTRAST_FLOOR), Follower(network).retina.look(_lessons(1)[0][0])
+    ours = {name: getattr(network, name.replace(".weight", "_weights").replace(".", "_")) for name in twin.state_dict()}
+    twin.load_state_dict({name: torch.tensor(values) for name, values in ours.items()})
     (lock, confidence), answer = twin.steer(torch.tensor(retina).float()), steer(network, retina)
     assert abs(lock - answer.curvature / network.full_lock) < 1e-3 and abs(confidence - answer.confidence) < 0.05
     return twin
 
 
-def main():
-    table = Path(os.environ.get("GRIDFUSE_DATA") or sys.exit(__doc__), TABLE)
-    drive = open_drive(table)
-    lessons = [(image.pixels(), curvature) for image, curvature in drive]
-    with patch.object(Learner, "learn", autospec=True, side_effect=Learner.learn) as learn:
-        network = offline.train(lambda: lessons, None, drive.full_lock)
-    passes = learn.call_count // len(lessons)
+def learn(count):
+    lessons, network = _lessons(count), _network()
+    ours = Learner(network.retina, network.full_lock)
 
-    theirs, ours = steering_torch.Learner(), Learner(network.retina, drive.full_lock)
-    learning = lambda n: theirs.learn(lessons[n][0], lessons[n][1] / drive.full_lock), lambda n: ours.learn(*lessons[n])
-    compare("Learner.learn", *learning, CALLS, CALLS)
-    follower = Follower(network)
-    twin = twin_of(network, follower.retina.look(lessons[0][0]))
-    steering = lambda n: twin.steer(steering_torch.shrunk(lessons[n][0])), lambda n: follower.steer(lessons[n][0])
-    compare("Follower.steer", *steering, len(lessons), len(lessons))
+    def baseline():
+        from . import steering_torch
 
-    with tempfile.TemporaryDirectory() as scratch:
-        weights, file, lines, out = (f"{scratch}/{name}" for name in ("a.pt", "a.json", "a.jsonl", "out"))
-        peer, gridfuse = (sys.executable, steering_torch.__file__), (sys.executable, "-m", "gridfuse", "steer")
-        train = command(*gridfuse, "train", table, "--hold-out", "0", "--out", file, "--overwrite")
-        compare(
-            f"steer train, {passes} passes",
-            command(*peer, "train", table, str(passes), weights),
-            train,
-            1,
-            len(lessons),
-        )
-        run = command(*gridfuse, "run", table, "--network", file, "--out", out, "--overwrite")
-        compare("steer run", command(*peer, "run", table, weights, lines), run, 1, len(lessons))
+        theirs = steering_torch.Learner()
+        return each(lambda lesson: theirs.learn(lesson[0], lesson[1] / network.full_lock), lessons)
+
+    yield Case(each(lambda lesson: ours.learn(*lesson), lessons), baseline)
 
 
-if __name__ == "__main__":
-    main()
+def follow(count):
+    pictures = [pixels for pixels, _ in _lessons(count)]
+
+    def baseline():
+        from .steering_torch import shrunk
+
+        twin = _twin(_network())
+        return each(lambda pixels: twin.steer(shrunk(pixels)), pictures)
+
+    yield Case(each(Follower(_network()).steer, pictures), baseline)
+
+
+def train(count):
+    def baseline():
+        _twin(_network())
+        return program(*PEER, "train", table, _taught(count)[1], "a.pt")
+
+    table = _table(count)
+    yield Case(command("steer", "train", table, "--hold-out", 0, "--out", "a.json", "--overwrite"), baseline)
+
+
+def run(count):
+    def baseline():
+        import torch
+
+        torch.save(_twin(_network()).state_dict(), "a.pt")
+        return program(*PEER, "run", table, "a.pt", "a.jsonl")
+
+    table = _table(count)
+    Path("a.json").write_bytes(_network().to_bytes())
+    yield Case(command("steer", "run", table, "--network", "a.json", "--out", "out", "--overwrite"), baseline)
