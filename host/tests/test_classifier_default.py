@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from gridfuse.classification import DEFAULT_MODEL
@@ -18,6 +19,15 @@ def test_it_is_small_and_its_card_is_about_this_file():
     assert len(model) <= 10_000_000
     assert hashlib.sha256(model).hexdigest() in card
     assert "CC BY-NC-SA 3.0" in card
+
+
+def test_many_objects_get_the_evidence_that_each_gets_alone():
+    network, random = Network(), np.random.default_rng(0)
+    crops, patches = random.random((19, 3, network.side, network.side)), random.random((35, 2, 40, 40))
+    by_crop, by_patch = network.evidence(crops, patches, np.ones((35, 3)))
+    assert (len(by_crop), len(by_patch)) == (19, 35)
+    alone = network.evidence(crops[-1:], patches[-1:], np.ones((1, 3)))
+    np.testing.assert_allclose([by_crop[-1:], by_patch[-1:]], alone, atol=1e-4)
 
 
 def test_the_grid_alone_classifies_simulated_drives_that_it_never_saw(monkeypatch):

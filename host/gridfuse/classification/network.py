@@ -15,6 +15,8 @@ from . import CLASSES, DEFAULT_MODEL
 from .inputs import MAX_CROP_SIDE, PATCH_SHAPE
 
 _OUTPUTS = ["crop_evidence", "patch_evidence"]
+_CPU_BATCH = 16
+"""A larger batch falls out of the processor's cache, and takes 3 MB for each crop."""
 
 
 class Network:
@@ -44,6 +46,10 @@ class Network:
             for (name, shape), given in zip(self._shapes.items(), (crops, patches, motions), strict=True)
         }
         counts = len(feed["crops"]), len(feed["patches"])
+        if self.provider == "cpu" and max(counts) > _CPU_BATCH:
+            starts = range(0, max(counts), _CPU_BATCH)
+            parts = [self.evidence(*(rows[first : first + _CPU_BATCH] for rows in feed.values())) for first in starts]
+            return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
         if self.provider != "cpu":  # accelerators may refuse an empty batch
             feed = {
                 name: rows if len(rows) else np.zeros((1, *rows.shape[1:]), np.float32) for name, rows in feed.items()

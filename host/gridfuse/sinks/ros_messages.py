@@ -9,7 +9,8 @@ import json
 import math
 import struct
 from collections.abc import Sequence
-from itertools import count
+from functools import lru_cache
+from itertools import chain, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,7 +109,7 @@ def occupancy_grid(stamp: Stamp, grid: Grid, cells: bytes, world: str) -> bytes:
     message.words("iIfII", *stamp, grid.resolution, width, height)
     message.doubles(*grid.origin, 0, 0, 0, 0, 1)
     message.words("I", len(cells))
-    return bytes(message) + cells
+    return b"".join((message, cells))
 
 
 def dynamic_cloud(stamp: Stamp, grid: Grid, cells: NDArray[np.void], world: str) -> bytes:
@@ -177,12 +178,28 @@ def _cloud(stamp: Stamp, frame: str, kinds: dict[str, int], points: NDArray[np.g
     return b"".join((message, points.data, b"\0"))
 
 
+@lru_cache(maxsize=1024)
+def _marker_layout(start: int, header: int, space: int, points: int, text: int) -> struct.Struct:
+    """A whole Marker that begins at byte `start`, given its parts' lengths. Field by field took a tenth of a run.
+
+    It has no lifetime, frame lock, colours, texture or mesh; an empty string is a 1 and a lone NUL.
+    """
+    layout = "<"
+    parts = (4, f"{header}s"), (4, f"I{space + 1}s"), (4, "Iii"), (8, "3d16x5d4f12xI")
+    parts_after = (8 if points else 4, "2d8x" * points), (4, f"4xI4x8xI4xI4x8xI{text + 1}s"), (4, "I4xI4x5x")
+    for alignment, codes in (*parts, *parts_after):
+        layout += f"{(4 - start - struct.calcsize(layout)) % alignment}x{codes}"
+    return struct.Struct(layout)
+
+
 def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -> bytes:
     """A marker that clears the last ones; then each object's box, arrow of one second's travel, id and class.
 
     A prediction is a line, whose text has the object's id, the manoeuvre, the probability and the lanes as JSON.
     """
     message = Cdr()
+    message.header(stamp, world)
+    header, message = bytes(message[4:]), Cdr()
     message.words("I", 1 + sum(3 + bool(thing.probabilities) + len(thing.predictions) for thing in objects))
 
     def add(
@@ -195,17 +212,12 @@ def object_markers(stamp: Stamp, objects: Sequence[TrackedObject], world: str) -
         points: Sequence[tuple[float, float]] = (),
     ) -> None:
         x, y, z, yaw, *scale = shape
-        message.header(stamp, world)
-        message.string(space)
-        message.words("Iii", number & 0x7FFFFFFF, kind, _ADD if space else _DELETE_ALL)
-        message.doubles(x, y, z, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2), *scale)
-        # No lifetime, frame lock, colours, texture or texture coordinates; an empty string is a lone NUL.
-        message.words("4f12xI", *rgba, len(points))
-        if points:
-            message.doubles(*(value for point in points for value in (*point, 0)))
-        message.words("4xI4x8xI4xI4x8x", 1, 1, 1)
-        message.string(text)
-        message.words("I4xI4x5x", 1, 1)  # no mesh
+        name, label = space.encode(), text.encode()
+        layout = _marker_layout(len(message) % 8, len(header), len(name), len(points), len(label))
+        identity = header, len(name) + 1, name, number & 0x7FFFFFFF, kind, _ADD if space else _DELETE_ALL
+        pose = x, y, z, math.sin(yaw / 2), math.cos(yaw / 2)
+        line = len(points), *chain.from_iterable(points)
+        message.extend(layout.pack(*identity, *pose, *scale, *rgba, *line, 1, 1, 1, len(label) + 1, label, 1, 1))
 
     add("", 0, _ARROW, (0,) * 7, (0,) * 4)
     lines = count()
