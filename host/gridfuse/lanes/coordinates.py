@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -45,13 +45,14 @@ def projected(degrees: Points, name: str) -> tuple[Georeference, Points]:
 
 
 @contextmanager
-def reading(place: str) -> Iterator[None]:
-    """Reports what is missing or malformed there."""
+def reading(place: str | Callable[[], str]) -> Iterator[None]:
+    """Reports what is missing or malformed there. A function tells how far a loop has come."""
+    where = place if callable(place) else lambda: place
     try:
         yield
     except GridfuseError:
         raise
     except KeyError as error:
-        raise GridfuseError(f"{place}: {error.args[0]} is missing") from None
+        raise GridfuseError(f"{where()}: {error.args[0]} is missing") from None
     except (AttributeError, LookupError, OverflowError, RecursionError, SyntaxError, TypeError, ValueError) as error:
-        raise GridfuseError(f"{place}: {error}") from None
+        raise GridfuseError(f"{where()}: {error}") from None

@@ -12,10 +12,10 @@ import numpy as np
 
 from gridfuse_codegen.errors import GridfuseError
 
-from .coordinates import line_of, projected, reading
+from .coordinates import MAX_COORDINATE, MAX_LINE_LENGTH, line_of, projected, reading
 from .georeference import Georeference
 from .graph import Lane, LaneKind, LaneMap, Marking, MarkingType, linked
-from .polylines import Points, between, points_at, side_of, stations
+from .polylines import Points, between, middle_of, side_of
 from .units import speed_of
 
 _PAINT: dict[str, MarkingType] = {
@@ -49,18 +49,13 @@ class _Line(NamedTuple):
 
 
 def read_lanelet2(root: Element, name: str) -> LaneMap:
-    georeference, places = _places(root, name)
-    lines = {}
-    for way, tags in _present(root, "way"):
-        with reading(f"{name}: way {way.get('id')}"):
-            if len(nodes := [node.attrib["ref"] for node in way.iterfind("nd")]) > 1:
-                points = line_of([places[f"node {node}"] for node in nodes])
-                lines[f"way {way.attrib['id']}"] = _line(way.attrib["id"], nodes, points, tags)
+    georeference, numbers, places = _places(root, name)
+    lines = _lines(root, name, numbers, places)
     bounded = []
     for relation, tags in _present(root, "relation"):
         if tags.get("type") == "lanelet" and (kind := _kind(tags)):
             with reading(f"{name}: lanelet {relation.get('id')}"):
-                members = {member.get("role"): f"way {member.get('ref')}" for member in relation.iterfind("member")}
+                members = {member.get("role"): f"way {member.get('ref')}" for member in relation.findall("member")}
                 left, right = _aligned(lines[members["left"]], lines[members["right"]])
                 own, speed = relation.attrib["id"], speed_of(tags.get("speed_limit", ""))
             bounded.append((_lane(own, left, right, kind, speed), left, right))
@@ -88,36 +83,52 @@ def read_lanelet2(root: Element, name: str) -> LaneMap:
 
 
 def _present(root: Element, kind: str) -> Iterator[tuple[Element, dict[str, str]]]:
-    for element in root.iterfind(kind):
+    for element in root.findall(kind):
         if element.get("action") != "delete":
-            yield element, {tag.get("k", ""): tag.get("v", "") for tag in element.iterfind("tag")}
+            yield element, {tag.get("k", ""): tag.get("v", "") for tag in element.findall("tag")}
 
 
-def _places(root: Element, name: str) -> tuple[Georeference | None, dict[str, list[float]]]:
-    """Autoware's maps may have local_x and local_y instead of degrees."""
-    nodes = list(_present(root, "node"))
-    in_metres = all("local_x" in tags for _, tags in nodes) and not all(node.get("lat") for node, _ in nodes)
-    places = {}
-    for node, tags in nodes:
-        with reading(f"{name}: node {node.get('id')}"):
-            given = (tags["local_x"], tags["local_y"]) if in_metres else (node.attrib["lat"], node.attrib["lon"])
-            places[f"node {node.attrib['id']}"] = place = [float(text) for text in given]
-            if not in_metres and not (abs(place[0]) <= 90 and abs(place[1]) <= 180):
-                raise ValueError(f"{place} is not a latitude and a longitude")
+def _places(root: Element, name: str) -> tuple[Georeference | None, dict[str, int], Points]:
+    """The nodes' places, and their rows in that. Autoware's maps may have local_x and local_y instead of degrees."""
+    nodes = [node for node in root.findall("node") if node.get("action") != "delete"]
+    local = [] if all(node.get("lat") for node in nodes) else [tags for _, tags in _present(root, "node")]
+    in_metres = bool(local) and all("local_x" in tags for tags in local)
+    numbers, places = {}, list[tuple[float, float]]()
+    with reading(lambda: f"{name}: node {nodes[len(places)].get('id')}"):
+        for number, node in enumerate(nodes):
+            numbers[f"node {node.attrib['id']}"] = number
+            if in_metres:
+                place = float(local[number]["local_x"]), float(local[number]["local_y"])
+            else:
+                place = float(node.attrib["lat"]), float(node.attrib["lon"])
+                if not (abs(place[0]) <= 90 and abs(place[1]) <= 180):
+                    raise ValueError(f"{list(place)} is not a latitude and a longitude")
+            places.append(place)
     if in_metres or not places:
-        return None, places
-    georeference, points = projected(np.array(list(places.values())), name)
-    return georeference, dict(zip(places, points.tolist(), strict=True))
+        return None, numbers, np.array(places).reshape(-1, 2)
+    georeference, points = projected(np.array(places), name)
+    return georeference, numbers, points
+
+
+def _lines(root: Element, name: str, numbers: Mapping[str, int], places: Points) -> dict[str, _Line]:
+    # No line through so few points of a map this small can be too long, so it needs no check of its own.
+    in_range = len(places) and (np.abs(places) <= MAX_COORDINATE).all()
+    few = MAX_LINE_LENGTH / (np.hypot(*np.ptp(places, axis=0)) + 1) if in_range else 0
+    lines = {}
+    with reading(lambda: f"{name}: way {way.get('id')}"):
+        for way, tags in _present(root, "way"):
+            if len(nodes := [node.attrib["ref"] for node in way.findall("nd")]) > 1:
+                points, own = places.take([numbers[f"node {node}"] for node in nodes], 0), way.attrib["id"]
+                lines[f"way {own}"] = _line(own, nodes, points if len(nodes) < few else line_of(points), tags)
+    return lines
 
 
 def _line(name: str, nodes: list[str], points: Points, tags: Mapping[str, str]) -> _Line:
     paint = tags.get("subtype", "solid") if tags.get("type") in ("line_thin", "line_thick") else ""
     marking = "edge" if tags.get("type") in _EDGES else _PAINT.get(paint, "none")
-    to_left, to_right = (
-        tags.get("lane_change", tags.get(f"lane_change:{side}", "yes" if paint in ("dashed", half) else "no")) in _YES
-        for side, half in (("left", "solid_dashed"), ("right", "dashed_solid"))
-    )
-    return _Line(name, nodes, points, marking, to_left, to_right)
+    to_left = tags.get("lane_change", tags.get("lane_change:left", "yes" * (paint in ("dashed", "solid_dashed"))))
+    to_right = tags.get("lane_change", tags.get("lane_change:right", "yes" * (paint in ("dashed", "dashed_solid"))))
+    return _Line(name, nodes, points, marking, to_left in _YES, to_right in _YES)
 
 
 def _kind(tags: Mapping[str, str]) -> LaneKind | None:
@@ -133,10 +144,9 @@ def _kind(tags: Mapping[str, str]) -> LaneKind | None:
 
 def _aligned(left: _Line, right: _Line) -> tuple[_Line, _Line]:
     """A boundary may be drawn either way. Traffic runs so that each lies on its own side."""
-    middles = [points_at(line.points, stations(line.points)[-1] / 2) for line in (left, right)]
     return (
-        left.reversed() if side_of(left.points, middles[1]) > 0 else left,
-        right.reversed() if side_of(right.points, middles[0]) < 0 else right,
+        left.reversed() if side_of(left.points, middle_of(right.points)) > 0 else left,
+        right.reversed() if side_of(right.points, middle_of(left.points)) < 0 else right,
     )
 
 

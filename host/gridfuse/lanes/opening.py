@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import mmap
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gridfuse_codegen.documents import parse_xml
@@ -19,6 +22,19 @@ MAX_BYTES, MAX_OSM_XML_BYTES = 256 << 20, 4 << 30
 _PACKED = {"pbf": rb"(?s).{6}OSMHeader", "osm.gz": rb"\x1f\x8b", "osm.bz2": rb"BZh"}
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A map is many small objects and no cycle. Searching them again and again grew faster than the map."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def open_lane_map(path_or_url: str | Path, overrides: str | Path | None = None) -> LaneMap:
     """Reads OpenStreetMap, Lanelet2, CommonRoad or Argoverse 2, or connects to `gridfuse lanes serve`.
 

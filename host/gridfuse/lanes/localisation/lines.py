@@ -31,7 +31,7 @@ def lanes_beside(lanes: LaneMap, place: complex, turn: complex, reach: float) ->
         steps = np.diff(lane.centre, axis=0)
         distances = distances_to_segments(point, lane.centre[:-1], steps)
         if (complex(*steps[distances.argmin()]) / turn).real > 0:
-            found.append((math.copysign(distances.min(), side_of(lane.centre, point)), lane))
+            found.append((math.copysign(distances.min(), side_of(lane.centre, complex(*point))), lane))
     return sorted(found, key=lambda each: abs(each[0]))
 
 
