@@ -36,6 +36,7 @@ from . import (
     v2x,
     view,
 )
+from .allocator import spare_imports_from_collection
 from .groups import command_group
 
 _COMMANDS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
@@ -115,6 +116,7 @@ def _options(
 
 
 def main() -> None:
+    spare_imports_from_collection()
     try:
         app(prog_name="gridfuse")
     except (GridfuseError, OSError) as error:

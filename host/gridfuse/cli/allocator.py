@@ -3,8 +3,11 @@
 import atexit
 import ctypes
 import gc
+import threading
+import time
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_START_CPU_S = 2.0
 
 
 def keep_freed_memory() -> None:
@@ -14,7 +17,15 @@ def keep_freed_memory() -> None:
             mallopt(setting, mebibytes << 20)
 
 
-def collect_garbage_rarely() -> None:
-    """Searching numba's many objects for cycles, while it loads and again at exit, took a sixth of a short command."""
-    gc.set_threshold(50_000)
+def spare_imports_from_collection() -> None:
+    """Searching libraries for cycles, while they load and again at exit, took a sixth of a short command."""
+
+    def collect_once_started() -> None:
+        while time.process_time() < _START_CPU_S:
+            time.sleep(0.5)
+        gc.freeze()
+        gc.enable()
+
+    gc.disable()
     atexit.register(gc.freeze)
+    threading.Thread(target=collect_once_started, name="gridfuse start", daemon=True).start()

@@ -29,9 +29,6 @@ def _group() -> None:
     Try `gridfuse steer train sim:lined --out lined.json`, then
     `gridfuse steer run sim:lined --network lined.json --out drive`.
     """
-    from .allocator import collect_garbage_rarely
-
-    collect_garbage_rarely()
 
 
 @app.command()

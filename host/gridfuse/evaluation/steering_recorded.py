@@ -6,7 +6,6 @@ from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter1d
 
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import INPUTS, RetinaLayout
@@ -40,6 +39,8 @@ def evaluate_recorded(
     truth, answers = np.array(driven[taught:]), _smoothed(curvatures)
     ridges = ridge_answers(np.reshape(looks, (-1, INPUTS)), np.array(driven[:taught]))
     ridge = max(ridges, key=lambda each: correlation(each, truth) or 0)
+    from scipy.ndimage import uniform_filter1d  # the steer commands import this module, and need no SciPy
+
     steadied = uniform_filter1d(truth, _STEADIED_FRAMES)
     return {
         "data": "real",
