@@ -78,15 +78,20 @@ def test_held_out_commands_reach_only_the_score(monkeypatch: pytest.MonkeyPatch)
     monkeypatch.setattr(offline, "_MOST_PASSES", 2)
     frames = stripes(400)
     turned = frames[:320] + [(image, -curvature) for image, curvature in frames[320:]]
-    honest: dict[str, Any] = evaluate_recorded(lambda: frames, 400, None, 1.0)
+    times = [at / 20 for at in range(400)]
+    honest: dict[str, Any] = evaluate_recorded(lambda: frames, times, None, 1.0)
     assert honest["correlation"] > 0.95
-    assert evaluate_recorded(lambda: turned, 400, None, 1.0)["correlation"] == -honest["correlation"]
+    assert evaluate_recorded(lambda: turned, times, None, 1.0)["correlation"] == -honest["correlation"]
+    paused = evaluate_recorded(lambda: frames, range(0, 4000, 10), None, 1.0)
+    assert paused["correlation"] == honest["unsmoothed_correlation"] != honest["correlation"]
 
 
 def test_a_real_model_car_is_followed_better_than_by_the_ridge(lidar_data: Path) -> None:
     drive = open_drive(lidar_data.with_name("vision") / "donkeycar-steering/office.csv")
     frames: list[Any] = [(sample.image.pixels(), sample.curvature) for sample in drive]
-    scores: dict[str, Any] = evaluate_recorded(lambda: frames, len(frames), None, MODEL_CAR_LOCK)
+    scores: dict[str, Any] = evaluate_recorded(
+        lambda: frames, [sample.image.time for sample in drive], None, MODEL_CAR_LOCK
+    )
     assert scores["correlation"] > max(scores["ridge_correlation"] + 0.1, 0.6)
 
 

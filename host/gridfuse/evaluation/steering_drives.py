@@ -23,7 +23,8 @@ def evaluate_drives(data: str, source: Source, hidden: int, inputs: Inputs, note
             read = lessons.read(feed, layout)
             lock, teaching = full_lock_of([feed], read, inputs), Teaching(hidden, seed=inputs.seed)
             name = f"{feed.name}_{number}" if feed.name in results else feed.name
-            results[name] = evaluate_recorded(partial(lessons.frames, read), len(read), layout, lock, teaching)
+            times = [lesson.time for lesson in read]
+            results[name] = evaluate_recorded(partial(lessons.frames, read), times, layout, lock, teaching)
         notes += feed.notes
     least = min(results, key=lambda name: float(results[name]["correlation"] or -1))
     each = {f"{name}.{key}": figure for name, scores in results.items() for key, figure in scores.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import INPUTS, RetinaLayout
 
-from ..steering.follower import FRAME_S, SMOOTHING_S, Smoother
+from ..steering.follower import SMOOTHING_S, Smoother
 from ..steering.learner import Teaching
 from ..steering.network import steer_all
 from ..steering.offline import Frames, train
@@ -23,20 +24,24 @@ _PENALTIES = 0.1, 1.0, 10.0, 100.0, 1000.0
 
 
 def evaluate_recorded(
-    frames: Frames, count: int, layout: RetinaLayout | None, full_lock: float, teaching: Teaching | None = None
+    frames: Frames,
+    times: Sequence[float],
+    layout: RetinaLayout | None,
+    full_lock: float,
+    teaching: Teaching | None = None,
 ) -> dict[str, float | str | None]:
-    """`frames` gives `count` of them. The ridge gets the penalty that suits the held-out part best.
+    """`frames` gives one for each of the `times`. The ridge gets the penalty that suits the held-out part best.
 
     The `steadied` figures are against the driver's commands averaged over nine frames.
     """
-    if count < LEAST_FRAMES:
+    if (count := len(times)) < LEAST_FRAMES:
         raise GridfuseError(f"{count} frames are too few to score; it takes {LEAST_FRAMES}")
     taught = round(count * TAUGHT_SHARE)
     network = train(lambda: islice(frames(), taught), layout, full_lock, teaching)
     retina = Retina(network.retina)
     looks, driven = zip(*((retina.look(image), curvature) for image, curvature in frames()), strict=True)
     curvatures, confidences = steer_all(network, np.array(looks[taught:]))
-    truth, answers = np.array(driven[taught:]), _smoothed(curvatures)
+    truth, answers = np.array(driven[taught:]), _smoothed(curvatures, times[taught:])
     ridges = ridge_answers(np.reshape(looks, (-1, INPUTS)), np.array(driven[:taught]))
     ridge = max(ridges, key=lambda each: correlation(each, truth) or 0)
     from scipy.ndimage import uniform_filter1d  # the steer commands import this module, and need no SciPy
@@ -51,7 +56,7 @@ def evaluate_recorded(
         "correlation": correlation(answers, truth),
         "ridge_correlation": correlation(ridge, truth),
         "unsmoothed_correlation": correlation(curvatures, truth),
-        "smoothed_ridge_correlation": correlation(_smoothed(ridge), truth),
+        "smoothed_ridge_correlation": correlation(_smoothed(ridge, times[taught:]), truth),
         "steadied_correlation": correlation(answers, steadied),
         "steadied_ridge_correlation": correlation(ridge, steadied),
         "rms_error_locks": round(float(np.sqrt(np.mean((answers - truth) ** 2)) / full_lock), 4),
@@ -74,6 +79,6 @@ def ridge_answers(retinas: NDArray[np.uint8], known: Series) -> list[Series]:
     return [levels[taught:] @ (axes @ (pulls / (spreads + penalty))) + known.mean() for penalty in _PENALTIES]
 
 
-def _smoothed(series: Series) -> Series:
+def _smoothed(series: Series, times: Sequence[float]) -> Series:
     smoother = Smoother()
-    return np.array([smoother(value, at * FRAME_S) for at, value in enumerate(series.tolist())])
+    return np.array([smoother(value, time) for value, time in zip(series.tolist(), times, strict=True)])
