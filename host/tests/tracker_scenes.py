@@ -18,9 +18,7 @@ TRAFFIC = [
 ]
 
 
-def changed_rig(**tables):
-    whole = RIG.to_dict()
-    return gridfuse.Rig.from_dict(whole | {name: whole.get(name, {}) | keys for name, keys in tables.items()})
+changed_rig = RIG.changed
 
 
 def ticks(duration, rate=10):

@@ -25,7 +25,10 @@ def demo(
     view_host: ViewHost = None,
     view_port: ViewPort = None,
 ) -> None:
-    """Run on a simulated street and draw an animation; needs no data."""
+    """Run on a simulated street and draw an animation; needs no data.
+
+    A robot's rig, such as `indoor`, gets a room.
+    """
     from .. import pipeline
     from ..rig_choice import choose_rig
     from ..sim import demo_source

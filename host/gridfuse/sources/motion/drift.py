@@ -61,6 +61,6 @@ class _Note:
         lost = f" {survey.lost} scans fitted nothing, and follow the odometry." if survey.lost else ""
         self._notes[self._place] = (
             f"the recording's poses drift, as wheel odometry does; from frame {self._first} on they are corrected by "
-            f"scan matching, by up to {self._metres:.1f} m and {math.degrees(self._turn):.0f}°.{lost} "
+            f"scan matching, by up to {self._metres:.2f} m and {math.degrees(self._turn):.1f}°.{lost} "
             "--poses recorded keeps them as they are"
         )
