@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gridfuse_codegen.rig import Rig
 
 from .ego_motion import heading_of
+from .planar import arc_ends
 from .readings import Motion, Pose
 from .results import Alert, Prediction, Risk, TrackedObject
 
@@ -58,7 +59,7 @@ def _collided(
     turns, half = yaw_rate * _TIMES, complex(front - back, left - right) / 2
     facing = cmath.rect(1, heading_of(pose))
     headings = facing * np.exp(1j * turns)
-    chords = complex(forward, leftward) * _TIMES * np.sinc(turns / math.tau) * np.exp(0.5j * turns) * facing
+    chords = arc_ends(complex(forward, leftward) * _TIMES, turns) * facing
     centres = complex(*pose[:2, 3]) + chords + complex(front + back, left + right) / 2 * headings
 
     ways = [(n, *way) for n, thing in enumerate(objects) for way in _ways(thing)]

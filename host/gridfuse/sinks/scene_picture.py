@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..ego_motion import STANDING, heading_of
+from ..planar import arc_ends
 from ..readings import Motion
 from ..results import Alert, Grid, Risk, Scene, TrackedObject
 from . import colours
@@ -146,7 +147,7 @@ class _Canvas:
         collision_in = risk.time_to_collision if risk else None
         times = np.linspace(0, Risk.horizons[-1] if collision_in is None else collision_in, 25)
         turns, yaw = yaw_rate * times, heading_of(pose)
-        chords = complex(forward, leftward) * times * np.sinc(turns / math.tau) * np.exp(1j * (yaw + turns / 2))
+        chords = arc_ends(complex(forward, leftward) * times, turns) * np.exp(1j * yaw)
         corners = [(front, left), (back, left), (back, right), (front, right)]
         outlines = [
             self._place(corners, pose[0, 3] + chord.real, pose[1, 3] + chord.imag, yaw + turn)

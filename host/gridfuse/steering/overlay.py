@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from gridfuse_codegen.camera import Camera
 
 from ..camera_model import project
+from ..planar import arc_ends
 from ..sinks import colours
 from .feeds.feed import Answer
 
@@ -63,7 +63,7 @@ def draw_arcs(picture: Image.Image, camera: Camera, reach: float, decision: Answ
     for curvature, colour, width in ((driver, _DRIVER, 7), (None if decision.stop else decision.curvature, _ANSWER, 3)):
         if curvature is not None:
             lengths = np.linspace(0, min(reach, 1.5 / max(abs(curvature), 1e-9)), 40)
-            chords = lengths * np.sinc(curvature * lengths / math.tau) * np.exp(0.5j * curvature * lengths)
+            chords = arc_ends(lengths, curvature * lengths)
             pixels = project(camera, np.column_stack([chords.real, chords.imag, 0 * lengths]), size=picture.size)
             ImageDraw.Draw(picture).line(pixels[np.isfinite(pixels).all(axis=1)].ravel().tolist(), colour, width)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...planar import Places
+from ...planar import Places, arc_ends
 from .lookout import Sighting
 from .paths import Spot
 
@@ -34,8 +34,7 @@ class Lane:
 
     def places(self, along: ArrayLike, left: ArrayLike = 0.0) -> Places:
         turn = np.multiply(along, self.curvature)
-        half = np.exp(0.5j * turn)
-        local = (np.multiply(along, np.sinc(turn / (2 * np.pi))) + np.multiply(1j, left) * half) * half
+        local = arc_ends(along, turn) + np.multiply(1j, left) * np.exp(1j * turn)
         return np.asarray(self.origin.place + local * self.origin.facing)
 
     def spot(self, along: float, left: float = 0.0) -> Spot:
