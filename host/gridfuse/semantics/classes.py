@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from gridfuse_codegen.documents import parse_json
 from gridfuse_codegen.errors import GridfuseError
 
-from ..sources.text import numbered_lines
+from ..sources.text import csv_cells, numbered_lines
 
 FILE = "classes.csv"
 MAX_CLASSES = 255
@@ -136,7 +136,7 @@ def _rows(path: Path) -> list[tuple[int, str, dict[str, str]]]:
         if not header and (found := re.search(r"[,;\t]", line)):
             separator = found[0]
         place = f"{path}: line {number}"
-        values = [value.strip() for value in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+        values = csv_cells(line, separator)
         if not header:
             lowered = [value.lower() for value in values]
             header = lowered if "name" in lowered else []

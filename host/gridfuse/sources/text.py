@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,6 +38,10 @@ def numbered_lines(path: Entry) -> Iterator[tuple[int, str]]:
         raise
     except ZIP_ERRORS as error:
         raise GridfuseError(f"{path}: its zip file is damaged: {error}") from None
+
+
+def csv_cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
 def read_times(path: Path, numbers: list[int]) -> list[float]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
@@ -16,7 +15,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ...sources.cameras.pictures import SUFFIXES
 from ...sources.entries import Entry
-from ...sources.text import numbered_lines
+from ...sources.text import csv_cells, numbered_lines
 from ..retina import MODEL_CAR_LOCK
 from .drive import Controls, Drive, NoDrive, Scale, unit_named
 from .listed import Pictures, Record, limited, listed_samples
@@ -51,20 +50,16 @@ def read_table(table: Entry, folders: Sequence[Entry], controls: Controls) -> Dr
     return Drive(PurePath(table.name).stem, kind, samples.__iter__, len(samples), scale.full_lock, notes)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
 def _layout(table: Entry, controls: Controls) -> tuple[_Columns, Iterator[tuple[int, str]]]:
     """The columns, and the lines from the first that names a picture."""
     lines = ((number, line) for number, line in numbered_lines(table) if not line.startswith("#"))
     above: list[str] = []
     for number, line in islice(lines, HEADER_LINES):
         for separator in ";\t|, ":
-            cells = _cells(line, separator)
+            cells = csv_cells(line, separator)
             shown = [place for place, cell in enumerate(cells) if cell.lower().endswith(SUFFIXES)]
             if len(cells) > 1 and shown and (separator != " " or "," not in line):
-                names = _names([_cells(text.lower(), separator) for text in above], cells, shown)
+                names = _names([csv_cells(text.lower(), separator) for text in above], cells, shown)
                 picture = _column(table, names, controls.camera, _PICTURE, shown, "--camera", shown[0])
                 others = [place for place in range(len(names)) if place not in shown]
                 steering = _column(table, names, controls.steering, _STEERING, others, "--steering")
@@ -119,7 +114,7 @@ def _column(
 
 def _records(table: Entry, lines: Iterator[tuple[int, str]], columns: _Columns, scale: Scale) -> Iterator[Record]:
     for number, line in lines:
-        place, cells = f"{table}: line {number}", _cells(line, columns.separator)
+        place, cells = f"{table}: line {number}", csv_cells(line, columns.separator)
         if not any(cells) or [cell.lower() for cell in cells] == columns.names:
             continue
         if any(cells[len(columns.names) :]):
