@@ -216,3 +216,7 @@ def test_a_live_camera_that_stalls_asks_to_stop_and_a_signal_keeps_the_files(lap
 def test_mistakes_are_named_and_leave_nothing(cli, lap, arguments, message):
     assert message in cli("steer", *arguments.format(lap=lap).split(), status=1)
     assert not list(Path().iterdir())
+
+
+def test_options_of_the_simulator_are_refused_with_a_video(cli):
+    assert "are for the simulator" in cli("eval", "ralph", "drive.mp4", "--km", 1, status=1)

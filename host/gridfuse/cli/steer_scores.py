@@ -12,6 +12,8 @@ from . import options, steer_options
 from .scoring import MAX_SEEDS, AsJson, Out, Seed, Seeds, report_scores, seed_range
 from .steer_options import CameraName, FullLock, Invert, Poses, RigName, SteeringName, Unit, Wheelbase, inputs_of
 
+_RALPH_KM, _RALPH_TRIALS = 5.0, 12
+
 Trials = Annotated[int, typer.Option(min=1, max=MAX_SEEDS, metavar="N", help="Of each simulated scenario.")]
 Km = Annotated[float, typer.Option("--km", min=0.5, max=1000, metavar="KM", help="How far to drive.")]
 
@@ -82,12 +84,15 @@ def ralph(
     ] = None,
     as_json: AsJson = False,
     seed: Seed = None,
-    km: Km = 5.0,
-    trials: Trials = 12,
+    km: Km = _RALPH_KM,
+    trials: Trials = _RALPH_TRIALS,
     out: Out = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score RALPH: holding a lane, adapting to a new surface, and warning of departures."""
+    if video and (seed is not None or km != _RALPH_KM or trials != _RALPH_TRIALS):
+        raise GridfuseError("--seed, --km and --trials are for the simulator; leave out VIDEO")
+
     from ..evaluation.evidence import Evaluation
     from ..evaluation.ralph import FILES, evaluate_ralph
 
