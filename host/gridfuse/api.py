@@ -87,6 +87,8 @@ class Tracker:
 
     def track(self, frames: Iterable[Frame]) -> Iterator[Scene]:
         """A scene for each frame. It forgets all earlier frames first, so the same frames give the same scenes."""
+        if isinstance(frames, str | os.PathLike):
+            raise GridfuseError(f"track takes frames, such as those of gridfuse.read({os.fspath(frames)!r})")
         self._start_afresh()
         return map(self.step_frame, frames)
 

@@ -48,6 +48,11 @@ def test_a_cell_that_is_run_again_gives_the_same_scenes(room, scenes):
         assert [scene.objects for scene in tracker.track(recording)] == [scene.objects for scene in scenes]
 
 
+def test_a_path_in_place_of_frames_is_explained():
+    with pytest.raises(gridfuse.GridfuseError, match=r"gridfuse.read\('my.bag'\)"):
+        gridfuse.Tracker(RIG).track("my.bag")
+
+
 def test_read_opens_no_live_sensor():
     with pytest.raises(gridfuse.GridfuseError, match="is a live sensor"):
         gridfuse.read("ld06:/no/such/port")
