@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import INPUTS, RetinaLayout
 
+from ..steering.agreement import Series, correlation
 from ..steering.follower import SMOOTHING_S, Smoother
 from ..steering.learner import Teaching
 from ..steering.network import steer_all
 from ..steering.offline import Frames, train
 from ..steering.retina import Retina
 
-Series = NDArray[np.floating]
 TAUGHT_SHARE, LEAST_FRAMES = 0.8, 25
 _STEADIED_FRAMES = 9
 _PENALTIES = 0.1, 1.0, 10.0, 100.0, 1000.0
@@ -63,11 +63,6 @@ def evaluate_recorded(
         "confidence": round(float(confidences.mean()), 4),
         "usual_confidence": round(network.usual_confidence, 4),
     }
-
-
-def correlation(answers: Series, truth: Series) -> float | None:
-    """None if either never changes."""
-    return round(float(np.corrcoef(answers, truth)[0, 1]), 4) if np.ptp(answers) and np.ptp(truth) else None
 
 
 def ridge_answers(retinas: NDArray[np.uint8], known: Series) -> list[Series]:

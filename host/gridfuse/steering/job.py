@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import SteeringNetwork
 
-from ..evaluation.steering_recorded import correlation
 from ..interrupts import StopRequest
 from ..sinks import summary_json
 from ..sinks.films import Film, Gif, Mp4
 from ..sinks.output_folder import OutputFolder
+from .agreement import correlation
 from .crew import Crew, Methods, sources_of
 from .feeds import Feed, Inputs, open_feeds
 from .overlay import Sheet

@@ -13,9 +13,9 @@ import numpy as np
 from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.steering_network import Source, SteeringNetwork
 
-from ..evaluation.steering_recorded import correlation
 from ..training.card import data_terms, drafted, verbatim, write_card
 from . import offline
+from .agreement import correlation
 from .feeds import SIMULATOR, Inputs
 from .follower import Follower
 from .learner import Teaching
