@@ -145,6 +145,8 @@ def parse_yaml(content: bytes | str) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"line {mark.line + 1}: " if mark else ""
-        raise ValueError(f"{place}not valid YAML: {getattr(error, 'problem', None) or 'it is not text'}") from None
+        cause = getattr(error, "problem", None) or "it is not text"
+        hint = "; it has no-break spaces, as pasted text does" if mark and "\xa0" in mark.buffer else ""
+        raise ValueError(f"{place}not valid YAML: {cause}{hint}") from None
     except RecursionError:
         raise ValueError(TOO_DEEP) from None

@@ -127,6 +127,8 @@ def read_table(path: Path) -> dict[str, Any]:
 
 
 def _parsed(text: str, path: Path) -> dict[str, Any]:
+    if not text:  # as a failed save leaves it; a file of notes would lose its stops in silence
+        raise GridfuseError(f"{path}: is empty")
     if found := _LONG_KEY.search(text):
         raise GridfuseError(f"{path}: line {text.count(chr(10), 0, found.start()) + 1}: {documents.TOO_DEEP}")
     try:

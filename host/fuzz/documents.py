@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import tarfile
 import zipfile
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -179,6 +181,15 @@ def several(files, read, packed=False):
     return write
 
 
+def tarred(folder):
+    with tarfile.open(folder / "logs.tar", "w") as archive:
+        for name, text in _LOG.items():
+            (member := tarfile.TarInfo(name)).size = len(text)
+            archive.addfile(member, BytesIO(text.encode()))
+    written(folder / "logs.tar", (folder / "logs.tar").read_bytes()[:3072])  # without the zeros that fill it up
+    return partial(traffic, folder / "logs.tar")
+
+
 def traffic(path):
     return [list(recording.moments()) for recording in read_recordings(path)]
 
@@ -230,6 +241,7 @@ SAMPLES = {
     "scenario": one_file("scenario.xml", SCENARIO, traffic),
     "tracks": several(_LOG, traffic),
     "tracks.zip": several(_LOG, traffic, packed=True),
+    "tracks.tar": tarred,
     "tracklets": one_file("tracklet_labels.xml", _TRACKLETS, read_tracklets),
     "object-labels": several(_LABEL, partial(read_object_labels, camera_to_velodyne=np.eye(4))),
     "classes": one_file("classes.csv", CAMVID.to_csv(), ClassSet.load),

@@ -29,7 +29,17 @@ from gridfuse.sources.cameras.pictures import as_shown
 from gridfuse.sources.cameras.video import Video
 from gridfuse.sources.motion.tracks import open_track
 from host.tests import captures
-from host.tests.recordings import BagWriter, path_at, pose, rig_of, street_cloud, write_drive, write_rows, write_tum
+from host.tests.recordings import (
+    EPOCH,
+    BagWriter,
+    path_at,
+    pose,
+    rig_of,
+    street_cloud,
+    write_drive,
+    write_rows,
+    write_tum,
+)
 
 POINTS = np.ascontiguousarray(street_cloud(pose(z=1.7))[::20])
 COUNT = len(POINTS)
@@ -76,13 +86,13 @@ def kitti(folder):
     return partial(replay, drive)
 
 
-def carmen(folder, pack=bytes):
+def carmen(folder, pack=bytes, poses=None):
     lines, ranges = ["PARAM robot_frontlaser_offset 0.1 host 0", "PARAM robot_rear_laser_max 50 host 0"], "4.5 " * 12
     for time in (100.0, 100.1, 100.2):
         lines.append(f"ODOM 1 2 0.1 0 0 0 {time} host {time}")
         lines.append(f"ROBOTLASER1 0 -1.5 3 0.25 30 0.01 0 12 {ranges}0 1.1 2 0 1 2 0 0 0 0 0 0 {time} host {time}")
         lines.append(f"RLASER 12 {ranges}1 2 0 1 2 0 {time} host {time}")
-    return partial(replay, written(folder / "robot.log", pack("\n".join(lines).encode())))
+    return partial(replay, written(folder / "robot.log", pack("\n".join(lines).encode())), poses)
 
 
 def cloud(name, content):
@@ -155,14 +165,24 @@ def ouster(folder):
     return partial(replay, captures.write_capture(folder / "os.pcap", packets), "standing")
 
 
+def small_rig():
+    table = rig_of({"topic": "/scan"}, {"name": "roof", "topic": "/points", "layers": 4}).to_dict()
+    camera = {"name": "camera", "position": [0, 0, 1], "size": [16, 16], "focal": [20, 20]}
+    return gridfuse.Rig.from_dict(table | {"grid": {"resolution": 1, "size": [16, 16]}, "camera": [camera]})
+
+
+def whole_run(folder):
+    """Poses decide how large the map and its picture are."""
+    rows = "".join(f"{EPOCH + step / 10} {step}.5 0.5 0 0 0 0 1\n" for step in range(2))
+    options = {"rig": small_rig(), "poses": written(folder / "poses.txt", rows), "classes": False, "overwrite": True}
+    return partial(gridfuse.run, bag_writer("bag").write(folder), folder.with_name(f"{folder.name}-out"), **options)
+
+
 def finished_run(folder):
     """Its run.mcap is written again with no compression or checksums, so that damage reaches the messages."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    table = rig_of({"topic": "/scan"}, {"name": "roof", "topic": "/points", "layers": 4}).to_dict()
-    camera = {"name": "camera", "position": [0, 0, 1], "size": [16, 16], "focal": [20, 20]}
-    rig = gridfuse.Rig.from_dict(table | {"grid": {"resolution": 1, "size": [16, 16]}, "camera": [camera]})
-    gridfuse.run(recording := bag_writer("bag").write(folder), folder / "run", rig=rig, classes=False)
+    gridfuse.run(recording := bag_writer("bag").write(folder), folder / "run", rig=small_rig(), classes=False)
     for file in [recording, *(folder / "run").iterdir()]:
         if file.name not in ("run.mcap", "summary.json"):
             file.unlink()
@@ -217,11 +237,11 @@ def can_log(folder, name):
     return partial(follow, folder / name)
 
 
-def pose_rows(folder):
+def pose_rows(folder, poses=None):
     written(folder / "clouds/times.txt", "0.0\n0.1\n")
     for number in range(2):
         POINTS.tofile(folder / f"clouds/{number}.bin")
-    return partial(replay, folder / "clouds", write_rows(folder / "poses.txt", POSES[:2]))
+    return partial(replay, folder / "clouds", poses or write_rows(folder / "poses.txt", POSES[:2]))
 
 
 def picture(kind):
@@ -251,9 +271,12 @@ SAMPLES = {
     "pcap": partial(velodyne, name="vlp.pcap"),
     "pcapng": partial(velodyne, name="vlp.pcapng"),
     "ouster": ouster,
+    "whole-run": whole_run,
+    "scan-matching": partial(carmen, poses="lidar"),
     "rerun": rerun,
     "finished-run": lambda folder: partial(view, finished_run(folder)),
     "kitti-poses": pose_rows,
+    "cloud-matching": partial(pose_rows, poses="lidar"),
     "tum": lambda folder: partial(follow, write_tum(folder / "poses.txt", range(len(POSES)), POSES)),
     "nmea": nmea,
     **{name: partial(can_log, name=name) for name in ("can.log", "can.asc", "can.blf")},

@@ -5,6 +5,7 @@ import json
 import sqlite3
 import struct
 import sys
+import tarfile
 import zipfile
 import zlib
 from contextlib import closing
@@ -117,6 +118,16 @@ def wide_video(path):
     film.release()
 
 
+def half_indexed(path):
+    """Only its index, which is cut short, names the topic of its first message."""
+    return recordings.bag_writer("bag").write(path.parent).read_bytes().replace(b"op=\7", b"op=\11", 1)[:-9]
+
+
+def tar_header(size):
+    (member := tarfile.TarInfo("video.bin")).size = size
+    return member.tobuf()
+
+
 def endless_view(path):
     with closing(sqlite3.connect(path)) as database:
         database.executescript("""
@@ -180,6 +191,8 @@ CASES = {
     "secrets/rig.toml": (RIG.replace("front.mp4", "a://" + "key" * 40_000), Rig.load, "at most 4096"),
     "colons/rig.toml": (RIG.replace("front.mp4", ":" * 300_000), Rig.load, "at most 4096"),
     "tables/notes.toml": ("note = " + "{a = " * 100 + "1" + "}" * 100, open_notes, DEEP),
+    "empty/notes.toml": ("", open_notes, "is empty"),
+    "pasted/camera.yaml": ("width:\xa0640\nheight: 480", calibrated, "line 2: .* no-break spaces"),
     "arrays/camera.json": ('{"K":' + ARRAYS, calibrated, DEEP),
     "blank/camera.json": ("{" + "\n" * 1_000_000 + "}", calibrated, "has no camera_matrix"),
     "arrays/camera.yaml": ("K: " + "[" * 100 + "]" * 100, calibrated, DEEP),
@@ -203,6 +216,7 @@ CASES = {
     "lz4/a.bag": (lambda _: MAGIC + ros1_chunk(b"lz4", lz4_zeros()), replay, f"byte 13: it {SWOLLEN} 1024 MiB"),
     "chunks/a.bag": (lambda _: MAGIC + nested(ros1_chunk, b"none"), replay, "stopped in the record at byte 13"),
     "swollen/a.bag": (lambda _: zstd_zeros(MAGIC, 300), replay, SWOLLEN_FILE),
+    "unnamed/test.bag": (half_indexed, replay, "stopped in the record at byte 4109"),
     "zstd/a.mcap": (lambda _: MCAP_MAGIC + mcap_chunk(b"zstd", zstd_zeros()), replay, f"byte 8: it {SWOLLEN} 1024 MiB"),
     "chunks/a.mcap": (lambda _: MCAP_MAGIC + nested(mcap_chunk, b""), replay, "stopped in the record at byte 8"),
     "view/a.db3": (endless_view, replay, "reading stopped after 0 messages"),
@@ -213,6 +227,7 @@ CASES = {
     "brackets/poses.txt": (("(" * 65_000 + "\n") * 3, follow, "holds no poses"),
     "line/gps.nmea": ("$GPRMC," + ENDLESS, follow, "no position fix"),
     "line/can.log": (beside({"car.dbc": recordings.DBC}, _CANDUMP + ENDLESS), follow, "line 2 is too long"),
+    "line/can.asc": (beside({"car.dbc": recordings.DBC}, "base hex\n" + ENDLESS), follow, "line 2 is too long"),
     "large/car.dbc": (
         beside({"a.log": _CANDUMP}, sparse("", 1 << 30)),
         lambda p: follow(p.with_name("a.log")),
@@ -242,6 +257,8 @@ CASES = {
     "swollen/town.osm.bz2": (lambda _: bz2.compress(MIB) * 300, lanes_near, SWOLLEN_FILE),
     "turns/town.osm": (every_turn, lanes_near, "relation 7 restricts more turns than the limit of 1024"),
     "hours/scenario.xml": (commonroad([np.arange(3) + 0j], 1e300), traffic, "are too much"),
+    "cell/tracks.csv": (beside({"map.json": ARGOVERSE}, "1" * 200_000), of_folder(traffic), "larger than field limit"),
+    "swollen/logs.tar.zst": (lambda _: zstd_zeros(tar_header(1 << 32), 300), traffic, SWOLLEN_FILE),
     "member/logs.zip": (overstated({"map.json": "{}"}), traffic, f"map.json: is {TOO_LARGE}"),
     "entities/tracklets.xml": (f"{ENTITIES}<a>&e40;</a>", read_tracklets, "DOCTYPE defines entities"),
     "many/classes.csv": ("name\n" + "".join(f"c{n}\n" for n in range(9999)), ClassSet.load, "over 255 classes"),

@@ -95,13 +95,13 @@ def test_chunks_that_overlap_in_time_are_held_only_up_to_a_limit(monkeypatch):
         list(merged((0, place) for place in range(1, 10)))
 
 
-def status_of(server):
+def status_of(server, path="/", method="GET"):
     with closing(HTTPConnection("127.0.0.1", urlsplit(server.url).port, timeout=60)) as connection:
-        connection.request("GET", "/")
+        connection.request(method, path)
         return connection.getresponse().status
 
 
-def test_idle_connections_give_way_to_new_ones():
+def test_idle_connections_give_way_and_only_short_gets_are_answered():
     async def answer(*_):
         return web.Response()
 
@@ -110,6 +110,7 @@ def test_idle_connections_give_way_to_new_ones():
         idle = [stack.enter_context(socket.create_connection(place, 60)) for _ in range(guarded_server.MAX_CONNECTIONS)]
         assert [status_of(server) for _ in range(2)] == [200, 200]
         assert idle[0].recv(1) == b""
+        assert (status_of(server, "/" + "a" * 8200), status_of(server, method="POST")) == (400, 405)
 
 
 def test_requests_past_the_limit_are_turned_away_at_once(monkeypatch):

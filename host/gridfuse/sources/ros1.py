@@ -101,6 +101,7 @@ class BagFile:
     def _survey(self) -> None:
         """Without an index, the topics are found by reading everything."""
         self.topics.clear()
+        self._names.clear()
         self.damage = f"its index is missing; read to its end, at byte {self.path.stat().st_size}"
         try:
             for message in self._read(len(MAGIC), everything=True):

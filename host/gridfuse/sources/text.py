@@ -19,13 +19,17 @@ TIME_FILES = ("timestamps.txt", "times.txt")
 _EPOCH_TIME = re.compile(r"(?<!\d)(1\d{9})(?:[._]?(\d{3,9})|\.(\d+))?(?!\d)")
 
 
+def line_too_long(path: Entry, number: int) -> GridfuseError:
+    return GridfuseError(f"{path}: line {number} is too long; the limit is {MAX_LINE} characters")
+
+
 def numbered_lines(path: Entry) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers from 1."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
                 if len(line) == MAX_LINE:
-                    raise GridfuseError(f"{path}: line {number} is too long; the limit is {MAX_LINE} characters")
+                    raise line_too_long(path, number)
                 if number > MAX_LINES_IN_ZIP and not isinstance(path, Path):
                     raise GridfuseError(f"{path}: has too many lines; the limit in a zip file is {MAX_LINES_IN_ZIP:,}")
                 if line := line.strip():
@@ -41,7 +45,9 @@ def numbered_lines(path: Entry) -> Iterator[tuple[int, str]]:
 
 
 def csv_cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    """Of one line of a CSV file, stripped. Python 3.10's reader fails on a NUL."""
+    rows = csv.reader([line.replace("\0", "\N{REPLACEMENT CHARACTER}")], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(rows)]
 
 
 def read_times(path: Path, numbers: list[int]) -> list[float]:

@@ -20,6 +20,7 @@ from gridfuse_codegen.errors import GridfuseError
 
 from ...planar import Places
 from ...sources.entries import MAX_FILE_BYTES, content_of, open_zip
+from ...sources.unpacking import open_unpacked
 from ..argoverse import read_argoverse
 from ..commonroad import read_commonroad
 from ..coordinates import MAX_COORDINATE, reading
@@ -92,7 +93,10 @@ def read_recordings(path: Path, split: str | None = None) -> Iterator[Recording]
         if len(log) == 2:
             found = True
             del halves[member.parent]
-            recording = _argoverse(log["map.json"], log["tracks.csv"], f"{path}/{member.parent}")
+            try:
+                recording = _argoverse(log["map.json"], log["tracks.csv"], f"{path}/{member.parent}")
+            except csv.Error as error:
+                raise GridfuseError(f"{path}/{member.with_name('tracks.csv')}: {error}") from None
             yield replace(recording, folders=member.parts[:-1])
     for folder, log in halves.items():
         raise GridfuseError(f"{path}/{folder}: a log needs map.json and tracks.csv, but has only {next(iter(log))}")
@@ -127,7 +131,7 @@ def _files(path: Path, split: str | None) -> Iterator[tuple[PurePosixPath, bytes
                     if wanted(entry.filename, entry.file_size):
                         yield PurePosixPath(entry.filename), content_of(zipfile.Path(packed, entry.filename))
         else:
-            with tarfile.open(path) as archive:
+            with open_unpacked(path) as content, tarfile.open(fileobj=content, mode="r|", bufsize=1 << 16) as archive:
                 for item in archive:
                     if item.isfile() and wanted(item.name, item.size) and (stream := archive.extractfile(item)):
                         yield PurePosixPath(item.name), stream.read()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gridfuse_codegen.errors import GridfuseError
 
 from ..recording import Tally
-from ..text import numbered_lines
+from ..text import MAX_LINE, line_too_long, numbered_lines
 from .tracks import BY_SUFFIX
 
 
@@ -48,9 +48,19 @@ def _candump(path: Path, broken: Tally) -> Iterator[CanFrame]:
             yield CanFrame(seconds, frame.channel.lower(), frame.frame_id, frame.is_extended_frame, frame.data)
 
 
+def _check_lines(path: Path) -> None:
+    """python-can would take a line of any length."""
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
+            if len(line) == MAX_LINE:
+                raise line_too_long(path, number)
+
+
 def _by_suffix(path: Path, broken: Tally) -> Iterator[CanFrame]:
     import can
 
+    if path.suffix.lower() != ".blf":
+        _check_lines(path)
     count = 0
     try:
         with can.LogReader(path) as reader:

@@ -98,6 +98,7 @@ class McapFile:
     def _survey(self) -> None:
         """Without a summary, the topics are found by reading everything."""
         self.topics.clear()
+        self._names.clear()
         self._chunks.clear()
         try:
             for message in self.in_file_order():
