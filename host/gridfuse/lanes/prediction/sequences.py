@@ -103,7 +103,7 @@ def list_sequences(roads: Roads, traffic: Traffic) -> Sequences | None:
             lanes.append(route.lanes)
             windows.append(route.cells[skip : skip + SEQUENCE_CELLS])
     owner, cells = who[rows], np.array(windows)
-    leader, distance = _leaders(roads, traffic, owner, cells, occupant)
+    leader, distance = _leaders(traffic, owner, cells, occupant)
     offset = _offsets(roads, traffic.place[owner], cells[:, 0])
     return Sequences(roads, owner, manoeuvre[rows], lanes, cells, offset, leader, distance, heading, in_traffic)
 
@@ -126,9 +126,7 @@ def _cells_under(roads: Roads, traffic: Traffic) -> tuple[Indices, Indices, Flag
     return who[kept], cell[kept], is_best[kept]
 
 
-def _leaders(
-    roads: Roads, traffic: Traffic, owner: Indices, cells: Indices, occupant: Indices
-) -> tuple[Indices, Floats]:
+def _leaders(traffic: Traffic, owner: Indices, cells: Indices, occupant: Indices) -> tuple[Indices, Floats]:
     row, column = np.divmod(np.flatnonzero((occupant >= 0)[cells]), SEQUENCE_CELLS)
     other = occupant[cells[row, column]]
     kept = (other != owner[row]) & (np.diff(row * len(traffic.place) + other, prepend=-1) != 0)
