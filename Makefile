@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 FUZZ_SECONDS ?= 600
 C_FILES = $(shell find $(wildcard edge boards hil_tests tools) -name '*.[ch]')
 
-.PHONY: demo setup test hil fuzz bench soak long-map fpga gpu-check instructions prove coverage faults lint format
+.PHONY: demo setup test install-check hil fuzz bench soak long-map fpga gpu-check instructions prove coverage faults lint format
 
 demo: $(INSTALLED)
 	$(BIN)/gridfuse demo
@@ -14,6 +14,9 @@ setup: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+
+install-check: $(INSTALLED)
+	$(BIN)/python -m pytest install_tests --numprocesses 2 --dist loadgroup $(INSTALL_ARGS)
 
 hil: $(INSTALLED)
 	hil_tests/install $(VENV)
