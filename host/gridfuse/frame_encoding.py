@@ -18,13 +18,14 @@ from .links.local import LocalLink
 from .readings import Frame, Motion, Pose, Reading, Scan
 
 MAX_COORDINATE = 1e9
+_IDENTITY = np.eye(4)
 Origin = tuple[int, int]
 """The world column and row of a grid's cell [0, 0]."""
 
 
 def checked_pose(pose: Any) -> Pose:
     """A copy of a rigid 4×4 or 3×4 transform, as 4×4."""
-    matrix = np.eye(4)
+    matrix = _IDENTITY.copy()
     if pose is None:
         return matrix
     try:

@@ -19,8 +19,10 @@ from gridfuse_codegen.plan import make_plan
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PUBLIC_HEADERS = ["gf", "gf_steering", "gf_lidar", "gf_lidar_fusion", "gf_pool", "gf_cuda", "gf_stream", "gf_can", "gf_edge"]  # fmt: skip
+PUBLIC_HEADERS = ["gf", "gf_steering", "gf_lidar", "gf_lidar_fusion", "gf_pool", "gf_cuda"]
+PUBLIC_HEADERS += ["gf_stream", "gf_can", "gf_edge"]
 OTHER_PROGRAMS_OPTIONS = {"--plain", "--self-test", "--flash-options", "--lidar-port", "--clock"}  # gf_edge, hil, ros2
+OTHER_PROGRAMS_OPTIONS |= {"--prefer-binary", "--only"}  # pip, the fuzzer
 PROGRAM = get_command(app)
 
 

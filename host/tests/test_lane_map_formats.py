@@ -12,6 +12,7 @@ from gridfuse import GridfuseError
 from gridfuse.lanes import Georeference, LaneMap, Marking, open_lane_map
 from gridfuse.lanes.argoverse import read_argoverse
 from gridfuse.lanes.commonroad import read_commonroad
+from gridfuse.lanes.index import LineIndex
 from gridfuse.lanes.polylines import points_at, stations
 from host.tests.street_maps import real, tag_text, town, write_osm
 from tools.lane_map_checks import lanelet2_differences, track_on_lanes
@@ -114,12 +115,13 @@ def test_near_finds_what_a_search_of_every_point_finds():
 
 
 def test_a_query_looks_at_no_more_in_a_larger_map(tmp_path, monkeypatch):
-    from gridfuse.lanes import index
+    looked_at, runs_of = [], LineIndex._runs
 
-    looked_at, measure = [], index.distances_to_segments
-    monkeypatch.setattr(
-        index, "distances_to_segments", lambda *given: looked_at.append(len(given[1])) or measure(*given)
-    )
+    def counted(*given):
+        looked_at.append(sum(run.stop - run.start for run in runs_of(*given)))
+        return runs_of(*given)
+
+    monkeypatch.setattr(LineIndex, "_runs", counted)
     for blocks in (4, 12):
         assert len(open_lane_map(write_osm(tmp_path / "town.osm", town(blocks))).near(0, 0, 30).lanes) == 8 + 12
     assert sum(looked_at[2:]) <= 1.1 * sum(looked_at[:2])

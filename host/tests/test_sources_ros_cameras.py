@@ -6,6 +6,7 @@ from gridfuse import GridfuseError, Rig
 from gridfuse.sources import open_source
 from gridfuse.sources.overview import overview
 from gridfuse.sources.ros.images import image_of
+from gridfuse.sources.ros.storage import Message, SharedChunks
 from host.tests.recordings import EPOCH, BagWriter, path_at, pose
 
 MOUNT, OPTICAL = pose(0.3, 0.1, 0.8, (0, 10, 20)), pose(rpy=(-90, 0, -90))
@@ -80,6 +81,15 @@ def test_large_images_come_out_of_their_chunks_whole(tmp_path, kind, compression
         bag.add("/cam/image", n / 10, "sensor_msgs/Image", *fields)
     frames = list(open_source(bag.write(tmp_path, compression)).frames())
     assert np.array_equal([frame.images["cam"].pixels() for frame in frames], pictures)
+
+
+def test_a_chunk_of_scans_and_pictures_is_unpacked_once():
+    chunk, places = [Message(0, "/points", bytes(1 << 16)), Message(1, "/image", bytes(1 << 16))], []
+    chunks = SharedChunks(lambda place: places.append(place) or chunk)
+    for place in range(20):
+        assert [*chunks.messages(place, ["/points"]), *chunks.messages(place, ["/image"])] == chunk
+    assert places == [*range(20)]
+    assert list(chunks.messages(0, ["/image"])) == chunk[1:] and places[-1] == 0  # only the latest are kept
 
 
 def test_a_frame_that_is_not_optical_is_taken_as_the_cameras_body(tmp_path):

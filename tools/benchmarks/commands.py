@@ -1,4 +1,4 @@
-"""The commands, each from the start of its process to its exit, with the C already built."""
+"""The commands, each from the start of its process to its exit, with the C already built unless the rig is new."""
 
 import itertools
 import os
@@ -50,19 +50,14 @@ def batch(count):
     yield Case(job, lambda: one_by_one)
 
 
-def generate(side):
-    Path("rig.toml").write_text(rig_text(inputs.rig(side=side)))
-    yield Case(command("generate", "rig.toml", "--board", "linux-x86_64", "--out", "out"))
-
-
-def build(side):
+def new_rig(side, verb, board):
     def job():
         """Another mounting height each time, so that no cache has it."""
         height = 0.2 + int.from_bytes(os.urandom(4), "little") / 2**33
         scanner = {"name": "front", "position": [0, 0, height], "layers": 1, "beams": 720, "range": [0.1, 12]}
         rig = gridfuse.Rig.from_dict({"grid": {"resolution": 0.1, "size": [side, side]}, "sensor": [scanner]})
         Path("rig.toml").write_text(rig_text(rig))
-        return command("build", "rig.toml", "--board", "stm32h743", "--out", "out")()
+        return command(verb, "rig.toml", "--board", board, "--out", "out")()
 
     yield Case(job)
 

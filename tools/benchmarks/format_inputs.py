@@ -91,7 +91,7 @@ def _bag(kind, count, pictures=False):
         if pictures:
             layout = *pixels.shape[:2], "rgb8", 0, pixels[0].size, pixels.ravel()
             bag.add("/image", number / 10, "sensor_msgs/Image", bag.header(number / 10, "camera"), *layout)
-    file = bag.write(Path())
+    file = bag.write(Path(), "STORAGE" if pictures else None)
     return file if kind == "bag" else file.parent
 
 

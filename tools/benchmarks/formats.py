@@ -16,9 +16,11 @@ from .timing import Case, Cost
 
 def _read(path, pictures):
     recording = open_recording(path)
-    deque(recording.sweeps([stream.name for stream in recording.streams], with_poses=False), 0)
-    for camera in recording.cameras() if pictures else ():
-        deque((image.pixels() for image in recording.images(camera.name, 10)), 0)
+    sweeps = recording.sweeps([stream.name for stream in recording.streams], with_poses=False)
+    if pictures:  # side by side, as in a run
+        (camera,) = recording.cameras()
+        sweeps = zip(sweeps, (image.pixels() for image in recording.images(camera.name, 10)), strict=True)
+    deque(sweeps, 0)
 
 
 def _in_other_python(reader, path):

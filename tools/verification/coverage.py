@@ -63,7 +63,8 @@ class Lines:
 def name_sources(edge: Path) -> None:
     """Generated folders are flat and short-lived, so each file tells the compiler where it came from."""
     for path in edge.rglob("*.[ch]"):
-        path.write_bytes(f'#line 1 "{EDGE}/{path.relative_to(edge)}"\n'.encode() + path.read_bytes())
+        name = str(path.relative_to(edge)).replace("_", r"\137")  # escaped, or a build's prefix would rename it
+        path.write_bytes(f'#line 1 "{EDGE}/{name}"\n'.encode() + path.read_bytes())
 
 
 def merged_counts(counts: Path) -> dict[str, Lines]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect, bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gridfuse_codegen.errors import GridfuseError
 
-from .polylines import Points, distances_to_segments
+from .polylines import Points, as_places
 
 CELL, MAX_TOTAL_LENGTH = 32.0, 5e8
 """Metres."""
@@ -36,19 +38,29 @@ class LineIndex:
         order = np.lexsort(cells.T)
         cells, self._owners = cells[order], owners[segment][order]
         widths = np.broadcast_to(np.asarray(half_widths, float), len(lines))
-        self._pieces = np.column_stack([starts[order], steps[order], widths[self._owners]])
         self._margin = CELL / 2 + float(widths.max(initial=0))
-        firsts = np.flatnonzero(np.diff(cells, axis=0, prepend=cells[:1] - 1).any(axis=1)).tolist()
-        spans = map(range, firsts, [*firsts[1:], len(cells)])
-        self._cells = {(x, y): span for (x, y), span in zip(cells[firsts].tolist(), spans, strict=True)}
+        # Each piece as its middle, the turn that lays it along x, and its half length and half width.
+        along = as_places(steps[order])
+        sizes = abs(along) / 2 + 1j * widths[self._owners]
+        self._pieces = np.column_stack([as_places(starts[order]) + along / 2, np.exp(-1j * np.angle(along)), sizes])
+        firsts = np.flatnonzero(np.diff(cells[:, 1], prepend=cells[:1, 1] - 1)).tolist()
+        self._columns = cells[:, 0].tolist()
+        self._rows = dict(zip(cells[firsts, 1].tolist(), pairwise([*firsts, len(cells)]), strict=True))
+
+    def _runs(self, x: float, y: float, reach: float) -> list[slice]:
+        """The pieces filed in a square, which lie together for each row of cells."""
+        if 2 * reach / CELL >= math.sqrt(len(self._owners)):
+            return [slice(0, len(self._owners))]
+        (west, east), (south, north) = ((int((at - reach) // CELL), int((at + reach) // CELL)) for at in (x, y))
+        rows = (self._rows.get(row, (0, 0)) for row in range(south, north + 1))
+        return [slice(bisect_left(self._columns, west, *row), bisect(self._columns, east, *row)) for row in rows]
 
     def near(self, x: float, y: float, radius: float) -> list[int]:
         """The numbers, rising, of the lines that come within `radius` and their half width."""
-        reach = radius + self._margin
-        chosen: list[int] | slice = slice(None)
-        if 2 * reach / CELL < math.sqrt(len(self._cells)):
-            columns, rows = (range(int((at - reach) // CELL), int((at + reach) // CELL) + 1) for at in (x, y))
-            chosen = [piece for row in rows for column in columns for piece in self._cells.get((column, row), ())]
-        pieces = self._pieces[chosen]
-        close = distances_to_segments(np.array([x, y]), pieces[:, :2], pieces[:, 2:4]) <= radius + pieces[:, 4]
-        return sorted(set(self._owners[chosen][close].tolist()))
+        runs = self._runs(x, y, radius + self._margin)
+        pieces, owners = (np.concatenate([whole[run] for run in runs]) for whole in (self._pieces, self._owners))
+        middles, turns, sizes = pieces.T
+        seen = (complex(x, y) - middles) * turns
+        beyond = np.maximum(abs(seen.real) - sizes.real, 0)
+        close = np.sqrt(beyond * beyond + seen.imag * seen.imag) <= radius + sizes.imag
+        return sorted(set(owners[close].tolist()))

@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from .recording import Recording
-from .ros.storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, damage_at, in_time_order, record_data
+from .ros.storage import (
+    MAX_RECORD_BYTES,
+    ChunkContent,
+    Damage,
+    Message,
+    SharedChunks,
+    Topic,
+    damage_at,
+    in_time_order,
+    record_data,
+)
 from .unpacking import decompressed, unpacked_head
 
 if TYPE_CHECKING:
@@ -69,6 +79,7 @@ class BagFile:
         self.topics: dict[str, Topic] = {}
         self.damage: str | None = None
         self._names: dict[int, str] = {}
+        self._shared = SharedChunks(self._read)
         self._chunks: list[tuple[int, int, frozenset[str]]] | None = None
         try:
             self._chunks = self._read_index()
@@ -127,7 +138,7 @@ class BagFile:
         if self._chunks is None:
             return (message for message in self._read(len(MAGIC), everything=True) if message.topic in topics)
         chunks = ((start, place) for start, place, names in self._chunks if not names.isdisjoint(topics))
-        return in_time_order(chunks, lambda place: (m for m in self._read(place) if m.topic in topics))
+        return in_time_order(chunks, lambda place: self._shared.messages(place, topics))
 
 
 def claims(path: Path) -> bool:

@@ -15,7 +15,17 @@ from mcap.opcode import Opcode
 from mcap.records import Channel, ChunkIndex, Schema, Statistics
 
 from ..unpacking import decompressed
-from .storage import MAX_RECORD_BYTES, ChunkContent, Damage, Message, Topic, damage_at, in_time_order, record_data
+from .storage import (
+    MAX_RECORD_BYTES,
+    ChunkContent,
+    Damage,
+    Message,
+    SharedChunks,
+    Topic,
+    damage_at,
+    in_time_order,
+    record_data,
+)
 
 MAGIC_BYTES = 8
 _RECORD = struct.Struct("<BQ")
@@ -55,6 +65,7 @@ class McapFile:
         self.damage: str | None = None
         self._types: dict[int, str] = {0: ""}
         self._names: dict[int, str] = {}
+        self._shared = SharedChunks(self._read)
         self._chunks: list[tuple[int, int, frozenset[int]]] = []
         self.has_summary = False
         try:
@@ -133,4 +144,4 @@ class McapFile:
             return (message for message in self.in_file_order() if message.topic in topics)
         wanted = {channel for channel, name in self._names.items() if name in topics}
         chunks = ((start, place) for start, place, channels in self._chunks if not channels or channels & wanted)
-        return in_time_order(chunks, lambda place: (m for m in self._read(place) if m.topic in topics))
+        return in_time_order(chunks, lambda place: self._shared.messages(place, topics))

@@ -16,6 +16,7 @@ MAX_RECORD_BYTES = 1 << 30
 MAX_OVERLAP_BYTES = 4 << 30
 _TRUSTED_BYTES = 16 << 20
 _WORTH_A_VIEW_BYTES = 1 << 16
+_SHARED_CHUNKS, _LARGEST_SHARED_BYTES = 6, 16 << 20
 
 
 class Message(NamedTuple):
@@ -66,6 +67,23 @@ class Storage(Protocol):
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         """Stream those topics in the order of recording. Raises Damage after the last message that can be read."""
+
+
+class SharedChunks:
+    """Scans and pictures are read side by side, out of the same chunks. This unpacks such a chunk only once."""
+
+    def __init__(self, read: Callable[[int], Iterable[Message]]) -> None:
+        self._read, self._recent = read, dict[int, list[Message]]()
+
+    def messages(self, place: int, topics: Collection[str]) -> Iterator[Message]:
+        chunk = []
+        for message in self._recent.pop(place, None) or self._read(place):
+            chunk.append(message)
+            if message.topic in topics:
+                yield message
+        shared = any(len(message.data) >= _WORTH_A_VIEW_BYTES and message.topic not in topics for message in chunk)
+        if shared and sum(len(message.data) for message in chunk) <= _LARGEST_SHARED_BYTES:
+            self._recent = dict([*self._recent.items(), (place, chunk)][-_SHARED_CHUNKS:])
 
 
 def in_time_order(chunks: Iterable[tuple[int, int]], read: Callable[[int], Iterable[Message]]) -> Iterator[Message]:
