@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+BASELINES := $(VENV)/baselines/bin/python
 FUZZ_SECONDS ?= 600
 C_FILES = $(shell find $(wildcard edge boards hil_tests tools) -name '*.[ch]')
 
@@ -25,16 +26,13 @@ hil: $(INSTALLED)
 fuzz: $(INSTALLED)
 	$(BIN)/python -m edge.fuzz.run $(FUZZ_SECONDS) build/fuzz
 
+# Other readers get an environment of their own, since ouster-sdk pins older libraries.
 bench: $(INSTALLED)
-	$(BIN)/python tools/benchmarks/speed.py
-	$(BIN)/python tools/benchmarks/formats.py
-	$(BIN)/python -m tools.benchmarks.classifier
-	$(BIN)/python tools/benchmarks/display_rate.py
-	$(BIN)/python tools/benchmarks/localisation.py
-	$(BIN)/python -m tools.benchmarks.lane_map
-	$(BIN)/python -m tools.benchmarks.ridges
-	$(BIN)/python tools/benchmarks/prediction.py
-	$(BIN)/python -m tools.instructions.viper
+	hil_tests/install $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[train]' pymaxflow
+	test -x $(BASELINES) || $(PYTHON) -m venv $(VENV)/baselines
+	$(BASELINES) -m pip install --quiet --disable-pip-version-check meshio ouster-sdk pypcd4
+	GRIDFUSE_BASELINES=$(abspath $(BASELINES)) $(BIN)/python -m tools.benchmarks $(BENCH_ARGS)
 
 soak: $(INSTALLED)
 	$(BIN)/python tools/benchmarks/serve_soak.py
@@ -53,6 +51,7 @@ instructions: $(INSTALLED)
 	$(BIN)/python -m tools.instructions.count
 	$(BIN)/python -m tools.instructions.harts
 	$(BIN)/python -m tools.instructions.steering
+	$(BIN)/python -m tools.instructions.viper
 
 prove: $(INSTALLED)
 	$(BIN)/python tools/proof/prove.py
