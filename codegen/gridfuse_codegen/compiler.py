@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .board import Board, architecture_of
@@ -50,7 +51,7 @@ def compile_files(
     """Compile and link every .c among `files`, or `only` some."""
     compiler = _ZIG if foreign else command()
     libraries = () if "-nostdlib" in flags else LINUX_LIBRARIES
-    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags, *(only or _c_files(files)), *libraries], output)
+    _run_on(files, [*compiler, "-O3", "-g0", *REQUIRED_FLAGS, *flags], output, only or _c_files(files), libraries)
 
 
 def compile_with_zig(files: Mapping[str, str], arguments: Sequence[str], output: Path) -> None:
@@ -61,8 +62,10 @@ def compile_with_zig(files: Mapping[str, str], arguments: Sequence[str], output:
 def compile_firmware(files: Mapping[str, str], board: Board, output: Path) -> None:
     """Compile every .c among `files` into one object. This always takes zig, since CC is needed for this machine."""
     flags = [*FIRMWARE_FLAGS, *REQUIRED_FLAGS, "-fdebug-compilation-dir=.", "-nostdlib"]
-    sources = _c_files(files)
-    _run_on(files, [*_zig_for(board), *flags, "-r" if len(sources) > 1 else "-c", *sources], output)
+    if len(sources := _c_files(files)) > 1:
+        _run_on(files, [*_zig_for(board), *flags], output, sources, ["-r"])
+    else:
+        _run_on(files, [*_zig_for(board), *flags, "-c", *sources], output)
 
 
 def link_firmware(compiled: Path, script: str, board: Board, output: Path) -> None:
@@ -77,11 +80,24 @@ def _c_files(files: Mapping[str, str]) -> list[str]:
     return [name for name in files if name.endswith(".c")]
 
 
-def _run_on(files: Mapping[str, str], arguments: Sequence[str], output: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix="gridfuse-") as folder:
+def _run_on(
+    files: Mapping[str, str],
+    arguments: Sequence[str],
+    output: Path,
+    sources: Sequence[str] = (),
+    linking: Sequence[str] = (),
+) -> None:
+    """`sources` are first compiled side by side, since a compiler takes its files one after another."""
+
+    def object_of(source: str) -> str:
+        compiling = [word for word in arguments if not word.startswith(("-shared", "-Wl,"))]
+        _run([*compiling, "-c", source, "-o", f"{source}.o"], Path(folder))
+        return f"{source}.o"
+
+    with tempfile.TemporaryDirectory(prefix="gridfuse-") as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         for name, text in files.items():
             Path(folder, name).write_text(text, encoding="utf-8")
-        _run([*arguments, "-o", str(output)], Path(folder))
+        _run([*arguments, *pool.map(object_of, sources), *linking, "-o", str(output)], Path(folder))
 
 
 def _run(arguments: Sequence[str], folder: Path) -> str:
