@@ -11,7 +11,7 @@ from .timing import Case
 PICTURE, RESNET_SIDE = (375, 1242, 3), 224
 
 
-def classify(count):
+def classify(count, only_inputs=False):
     network, random = Network(None, 1), np.random.default_rng(0)
     picture = random.integers(256, size=PICTURE, dtype=np.uint8)
     corners, sizes = random.uniform(0, (900, 120), (count, 2)), random.uniform(30, (340, 250), (count, 2))
@@ -22,13 +22,13 @@ def classify(count):
     def crops(side):
         return np.stack([crop_input(picture, side, box) for box in boxes])
 
-    def job():
+    def inputs():
         patches = np.stack([patch_input(grid, *place) for place in places])
-        network.evidence(crops(network.side), patches, np.ones((count, 3), np.float32))
+        return crops(network.side), patches, np.ones((count, 3), np.float32)
 
     def baseline():
         from .resnet import resnet18
 
         return resnet18(crops(RESNET_SIDE))
 
-    yield Case(job, baseline)
+    yield Case(inputs if only_inputs else lambda: network.evidence(*inputs()), baseline)

@@ -42,11 +42,15 @@ def fuse_threads(side):
     yield Case(_fusing(rig, scans, 2), partial(_fusing, rig, scans), len(scans))
 
 
-def track(side, resolution):
-    tracker, frames = gridfuse.Tracker(inputs.rig(16, side, resolution)), inputs.frames()
+def tracking(rig, frames):
+    tracker = gridfuse.Tracker(rig)
     clock = itertools.count(0, 1 / inputs.RATE_HZ)  # runs on when the drive starts again
-    job = each(lambda frame: tracker.step(frame.readings, next(clock), frame.pose), frames)
-    yield Case(job, lambda: _inserting(inputs.scans(16), side / 2 * resolution, resolution), len(frames))
+    return each(lambda frame: tracker.step(frame.readings, next(clock), frame.pose), frames)
+
+
+def track(side, resolution):
+    job = tracking(inputs.rig(16, side, resolution), inputs.frames())
+    yield Case(job, lambda: _inserting(inputs.scans(16), side / 2 * resolution, resolution), inputs.FRAMES)
 
 
 def risk(side):

@@ -12,7 +12,8 @@ from gridfuse.lanes.prediction.recordings import read_recordings
 from gridfuse.lanes.prediction.traffic import Traffic
 
 from . import inputs
-from .timing import Case, each, real_time
+from .core import tracking
+from .timing import Case, each
 
 FRAMES = 30
 SPREAD = ((0.04, 0.0), (0.0, 0.04))
@@ -41,4 +42,4 @@ def predict(vehicles):
     scene = gridfuse.Tracker(inputs.rig()).step_frame(inputs.frames()[0])
     scenes = [replace(scene, time=n / inputs.RATE_HZ, objects=as_objects(places[:, n : n + 11])) for n in range(FRAMES)]
     foresight = Foresight(inputs.rig(), Lanes(lane_map))
-    yield Case(each(foresight.add_to, scenes), real_time(FRAMES / inputs.RATE_HZ), FRAMES)
+    yield Case(each(foresight.add_to, scenes), lambda: tracking(inputs.rig(), inputs.frames()[:FRAMES]), FRAMES)

@@ -67,6 +67,7 @@ ROWS = (
     Row("render", "`gridfuse render` to MP4", "commands.render", (2, 15, 150), "frames"),
     Row("view", "a finished run's frames, over HTTP", "commands.view", (2, 15, 150), "frames", "real time"),
     Row("classify", "crops, patches and both branches", "classifier.classify", (2, 20, 200), "objects", "ResNet-18"),
+    Row("classify-inputs", "the crops and patches alone", "classifier.classify", (2, 20, 200), "objects", "", (True,)),
     Row("classify-cli", "`gridfuse classify`", "commands.classify", (1, 20, 200), "pictures"),
     *(Row(f"v2x-cpm-{way}", f"`{way}_cpm`", "v2x.cpm", (1, 25, 250), "objects", "asn1tools", (way,))
       for way in ("encode", "decode")),
@@ -90,7 +91,7 @@ ROWS = (
     Row("markings", "`find_ridges`", "ridges.find", (320, 1280, 4048), WIDTH, "OpenCV"),
     Row("markings-cli", "`gridfuse localise` by markings", "commands.localise_by_markings", (3, 15, 150), "frames",
         "real time"),
-    Row("predict", "predictions, with their risk", "prediction.predict", (10, 100, 1000), "vehicles", "real time"),
+    Row("predict", "predictions, with their risk", "prediction.predict", (10, 100, 1000), "vehicles", "a tracker step"),
     Row("steer-learn", "`Learner.learn`", "steering.learn", (40, 400, 4000), "frames", "PyTorch"),
     Row("steer-follow", "`Follower.steer`", "steering.follow", (40, 400, 4000), "frames", "PyTorch"),
     Row("steer-train-cli", "`gridfuse steer train`", "steering.train", (40, 400, 4000), "frames", "PyTorch"),
