@@ -119,9 +119,13 @@ class LaneLocaliser:
         self._guess_by_edges(sighting)
 
     def _guess_by_edges(self, sighting: Sighting) -> None:
-        """Bridges the gap before the first dash shows. Parked cars make edges too, so a guess is not carried on."""
+        """Bridges the gap until a dash shows, at the start and where markings resume.
+
+        Parked cars make edges too, so a guess is not carried on. Where paint has fitted before, fainter edges will do.
+        """
         parent = self._best
-        if self._seconds > _GUESSING_S or parent.across < _HALF_LANE or any(e.across < _VAGUE for e in self._all):
+        starting = self._seconds <= _GUESSING_S and parent.across >= _HALF_LANE
+        if (parent is self._by_gps and not starting) or any(each.across < _VAGUE for each in self._all):
             return
         samples = self._lines_ahead(parent).samples
         for offset, lane in lanes_beside(self._nearby, parent.on_map, parent.turn, min(3 * parent.across, 16)):
@@ -129,7 +133,7 @@ class LaneLocaliser:
             child.take_alignment(np.diag([0, _IN_LANE**-2, 0]), np.array([0, -offset / _IN_LANE**2, 0]))
             fit = _TRUST * evidence.of_edges(sighting, samples.seen_from(child.on_map, child.turn))
             gain = fit - (offset / parent.across) ** 2 / 2 - math.log(parent.across / _IN_LANE) + _ON_LANE
-            if is_marked(lane) and fit > 1 and gain > 0:
+            if is_marked(lane) and fit > (1 if starting else 0) and gain > 0:
                 child.weight += gain
                 self._guesses.append(child)
 
