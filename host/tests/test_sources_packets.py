@@ -3,6 +3,8 @@
 import gzip
 import json
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -232,6 +234,12 @@ def test_real_vlp16_bag_gives_its_reference_cloud(lidar_data):
     assert (error[plain] < 0.01).mean() > 0.999
     with pytest.raises(GridfuseError, match=r"(?s)PointCloud2 or VelodyneScan.*Hesai"):
         read(lidar_data / "ros2-packets-nebula/xt32")
+
+
+def test_a_command_on_a_real_velodyne_capture_ends_with_nothing_but_notes(lidar_data):
+    capture = lidar_data / "velodyne-pcap/sample_velodyne_vlp16_gps.pcap"
+    done = subprocess.run([sys.executable, "-m", "gridfuse", "info", capture], capture_output=True, text=True)
+    assert done.returncode == 0 and all(line.startswith("note:") for line in done.stderr.splitlines())
 
 
 def test_real_velodyne_capture_has_the_points_of_the_librarys_own_reader(lidar_data):

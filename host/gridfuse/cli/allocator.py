@@ -3,11 +3,14 @@
 import atexit
 import ctypes
 import gc
+import sys
 import threading
 import time
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _START_CPU_S = 2.0
+_COUNT_LEAKS = {"onnx", "velodyne_decoder"}
+"""At exit, these print every object of theirs that was not collected."""
 
 
 def keep_freed_memory() -> None:
@@ -27,5 +30,5 @@ def spare_imports_from_collection() -> None:
         gc.enable()
 
     gc.disable()
-    atexit.register(gc.freeze)
+    atexit.register(lambda: gc.unfreeze() if _COUNT_LEAKS & sys.modules.keys() else gc.freeze())
     threading.Thread(target=collect_once_started, name="gridfuse start", daemon=True).start()
