@@ -104,6 +104,7 @@ def run(
         name, source = "simulator" if simulated else type(recording).__name__, recording
     else:
         raise GridfuseError("an open source brings its own rig and poses; leave out `rig` and `poses`")
+    folder.spare(getattr(source, "path", None))
     expected = min(filter(None, (frames, source.frame_count)), default=None)
 
     map_notes: list[str] = []

@@ -18,6 +18,7 @@ import gridfuse
 from gridfuse import Frame, GridfuseError, flow, pipeline
 from gridfuse.presets import load_preset
 from gridfuse.sinks import objects_jsonl
+from gridfuse.sinks.output_folder import OutputFolder
 from host.tests.toy_classifier import classless_lines
 
 FILES = {"run.mcap", "map.yaml", "map.pgm", "map.png", "objects.jsonl", "summary.json"}
@@ -101,6 +102,18 @@ def test_an_earlier_result_goes_only_when_asked_and_replaced(tmp_path):
     assert gridfuse.run(Courtyard(3), tmp_path, overwrite=True).frames == 3
     assert contents(tmp_path).keys() == before.keys()
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_recording_outlives_a_run_of_itself_and_another_commands_result(tmp_path):
+    gridfuse.run(Courtyard(3), tmp_path)
+    before = contents(tmp_path)
+    for named in (tmp_path, tmp_path / "run.mcap"):
+        for poses in ("auto", "standing"):
+            with pytest.raises(GridfuseError, match="this run's input"):
+                gridfuse.run(named, tmp_path, poses=poses, frames=1, inputs=False, overwrite=True)
+    with pytest.raises(GridfuseError, match="only another run replaces it"):
+        OutputFolder(tmp_path, ["scores.jsonl", "summary.json"], overwrite=True)
+    assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("name", ["map.yaml", "summary.json"])

@@ -34,6 +34,11 @@ class OutputFolder:
             for file in unfinished_runs(path)
         ]
 
+    def spare(self, recording: Path | None) -> None:
+        """Refuses to replace what is being read."""
+        if recording and (own := self.path / run_mcap.FILE).exists() and own.samefile(recording):
+            raise GridfuseError(f"{recording}: is this run's input, and would be replaced; choose another --out")
+
     @contextlib.contextmanager
     def draft(self, keep: Callable[[], bool] = lambda: False) -> Iterator[Path]:
         """A folder to write in. After a failure it is removed, unless `keep` says that it holds something."""
@@ -78,6 +83,11 @@ class OutputFolder:
                     f"{self.path / name}: already exists, and no {summary_json.FILE} there lists it as gridfuse's, "
                     "so it is never overwritten; move it, or choose another --out"
                 )
+        if run_mcap.FILE in earlier and run_mcap.FILE not in self._names:
+            raise GridfuseError(
+                f"{self.path / run_mcap.FILE}: may be the only recording of its run, so only another run replaces it; "
+                "choose another --out"
+            )
         if earlier and not self._overwrite:
             raise GridfuseError(f"{self.path}: already holds a result; choose another --out, or add --overwrite")
         return earlier

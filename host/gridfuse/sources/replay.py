@@ -28,7 +28,7 @@ from .recording import Recording, Sweep
 
 class Replay(FrameSeries):
     def __init__(self, recording: Recording, rig: Rig | None, poses: Poses) -> None:
-        self._recording = recording
+        self._recording, self.path = recording, recording.path
         self.notes = recording.notes
         self.rig = rig or infer_rig(recording)
         bound = bind(self.rig, recording)

@@ -85,7 +85,7 @@ class Rerun(FrameSeries):
     """A run's frames as a Source, under its own rig or another."""
 
     def __init__(self, file: RunFile, rig: Rig) -> None:
-        self._file, self.rig, self.notes = file, rig, file.notes
+        self._file, self.path, self.rig, self.notes = file, file.path, rig, file.notes
         self.frame_count = file.streams[0].count
         self._names = {stream.name: name for name, stream in bind(rig, file).items()}
         stored = {stream.name for stream in file.cameras()}
