@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -75,6 +76,10 @@ class Image(Pictured):
         from PIL.Image import fromarray
 
         return fromarray(self.pixels())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds the picture itself, since its recording may be gone by then."""
+        return Image, (self.time, self.pixels().view, self.pose, self.packed and partial(bytes, self.packed()))
 
     def __repr__(self) -> str:
         return brief_repr(self, "time")

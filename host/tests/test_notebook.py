@@ -2,12 +2,15 @@
 
 import io
 import json
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import gridfuse
+from gridfuse.evaluation.tracking import evaluate_scenarios
 from gridfuse.presets import load_preset
 from gridfuse.rig_text import rig_text
 from gridfuse.sim import demo_source
@@ -51,6 +54,27 @@ def test_a_cell_that_is_run_again_gives_the_same_scenes(room, scenes):
 def test_a_path_in_place_of_frames_is_explained():
     with pytest.raises(gridfuse.GridfuseError, match=r"gridfuse.read\('my.bag'\)"):
         gridfuse.Tracker(RIG).track("my.bag")
+
+
+def test_what_is_easily_given_in_the_wrong_place_is_explained(room, scenes):
+    recording = gridfuse.read(room)
+    with pytest.raises(gridfuse.GridfuseError, match="a recording's `rig`"):
+        gridfuse.Tracker(recording)
+    with pytest.raises(gridfuse.GridfuseError, match="own matrices"):
+        gridfuse.read(room, poses=np.eye(4)[None])
+    with pytest.raises(gridfuse.GridfuseError, match="one Scene"):
+        gridfuse.Classifier(RIG).label(scenes)
+    with pytest.raises(gridfuse.GridfuseError, match="are lists"):
+        evaluate_scenarios(RIG, "motorway")
+
+
+def test_a_scene_is_pickled_with_its_pictures(scenes):
+    pixels = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+    images = {"front": gridfuse.Image(1.5, lambda: pixels, packed=lambda: b"file")}
+    copy = pickle.loads(pickle.dumps(replace(scenes[-1], images=images)))
+    assert copy.objects == scenes[-1].objects and np.array_equal(copy.grid.index, scenes[-1].grid.index)
+    image = copy.images["front"]
+    assert np.array_equal(image.pixels(), pixels) and (image.time, image.packed()) == (1.5, b"file")
 
 
 def test_read_opens_no_live_sensor():

@@ -220,3 +220,11 @@ def test_mistakes_are_named_and_leave_nothing(cli, lap, arguments, message):
 
 def test_options_of_the_simulator_are_refused_with_a_video(cli):
     assert "are for the simulator" in cli("eval", "ralph", "drive.mp4", "--km", 1, status=1)
+
+
+def test_stops_are_counted_by_their_reason(lap, tmp_path):
+    (tmp_path / "black").mkdir()
+    for number in range(5):
+        PIL.Image.new("L", (64, 48)).save(tmp_path / f"black/{number}.png")
+    summary = job.run(tmp_path / "black", tmp_path / "out", Methods(networks=[lap / "line.json"]))
+    assert summary["stopped_for"] == {"no network is confident": 5}

@@ -55,6 +55,8 @@ class Classifier:
 
     def label(self, scene: Scene, images: Mapping[str, Pixels | Image] | None = None) -> Scene:
         """The scene with classes on its objects. `images` are H×W×3 RGB arrays of its moment, by camera name."""
+        if not isinstance(scene, Scene) or not isinstance(images, Mapping | None):
+            raise GridfuseError("label takes one Scene, and may take its pictures as a dict by camera name")
         if images is not None:
             scene = dataclasses.replace(scene, images=self._checked(images, scene.time))
         waiting = self.supply.is_worth_waiting(scene.time, scene.images)

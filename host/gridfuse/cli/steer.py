@@ -157,7 +157,8 @@ def _outcome(summary: dict[str, Any]) -> str:
         parts.append(f"{summary['departure_warnings']} warn of leaving the lane")
     if "km" in summary:
         parts.append("{km:.2f} km with {departures} departures and {collisions} collisions".format(**summary))
-    return "Interrupted after " * bool(summary["signal"]) + ", ".join(parts)
+    causes = [f"\n{count:>7} stop as {reason}" for reason, count in summary["stopped_for"].items()]
+    return "Interrupted after " * bool(summary["signal"]) + ", ".join(parts) + "".join(causes[:3])
 
 
 @app.command()

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from gridfuse_codegen.errors import GridfuseError
 from gridfuse_codegen.rig import Rig
 
 from .evidence import Scores
@@ -32,6 +33,8 @@ def evaluate_scenarios(
     from ..sim.scenarios import SCRIPTS, make_scenario, scenario_name
     from .simulated import labelled_frames
 
+    if isinstance(names, str) or isinstance(seeds, int):
+        raise GridfuseError(f"the names and the seeds are lists, such as [{next(iter(SCRIPTS))!r}] and range(5)")
     names = list(dict.fromkeys(map(scenario_name, names))) or list(SCRIPTS)
     load_motmetrics()  # before the work, not after it
     results: dict[str, list[tuple[Score, Counter[str]]]] = {name: [] for name in names}

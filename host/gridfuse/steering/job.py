@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable
@@ -151,6 +152,7 @@ class _Reel:
 class _Log:
     def __init__(self) -> None:
         self.frames, self._rows, self._steered_by, self._warnings = 0, array("d"), Counter[str](), 0
+        self._stopped_for = Counter[str]()
 
     def add(self, record: dict[str, Any]) -> None:
         driver = math.nan if record["driver"] is None else record["driver"]
@@ -158,6 +160,8 @@ class _Log:
             (record["curvature"] if record["network"] else math.nan, driver, record["confidence"], record["stop"])
         )
         self._steered_by.update([record["network"]] if record["network"] else [])
+        if record["stop"]:
+            self._stopped_for[re.sub(r"\d+(\.\d+)?", "…", record["reason"].partition(";")[0])] += 1
         self._warnings += bool((record.get("lane") or {}).get("warning"))
         self.frames += 1
 
@@ -171,6 +175,7 @@ class _Log:
         return {
             "frames": self.frames,
             "stops": int(stops.sum()),
+            "stopped_for": dict(self._stopped_for.most_common()),
             "mean_confidence": float(confidence.mean()),
             "correlation": correlation(curvature[both], driver[both]) if both.any() else None,
             "steered_by": dict(self._steered_by),

@@ -48,6 +48,8 @@ class Poses:
 def chosen(poses: Poses | Place | None, frame: str | None = None) -> Poses:
     """Checked, with `frame` in lower case and `time_offset` as a number where it is one."""
     choice = poses if isinstance(poses, Poses) else Poses("auto" if poses is None else poses)
+    if not isinstance(choice.source, str | os.PathLike):
+        raise GridfuseError(f"poses are a file, or {', '.join(KEYWORDS)}; give your own matrices to `Tracker.step`")
     frame = (frame or choice.frame or "").lower() or None
     if frame not in (*POSE_FRAMES, None):
         raise GridfuseError(f"--poses-frame is {frame!r}; choose from {', '.join(POSE_FRAMES)}")

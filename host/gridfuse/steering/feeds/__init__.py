@@ -37,6 +37,11 @@ def open_feeds(name: str, inputs: Inputs, sources: Collection[str], teaching: bo
     if path.suffix.lower() in SUFFIXES and path.is_file():
         return [pictures_feed(path, [path], camera)]
 
+    if needs_lidar and path.suffix.lower() in (".csv", ".tsv"):
+        raise GridfuseError(
+            f"{name}: a list of pictures has no LIDAR, which a {min(set(sources) - {'camera'})} retina needs"
+        )
+
     unread = None
     if not (needs_lidar or is_live(path) or _lidar_serves(path, inputs, teaching, lidar)):
         try:

@@ -82,7 +82,8 @@ def _chosen(files: BagFiles, asked: str | None, likely: list[str], offered: list
     if len(found) == 1:
         return found[0]
     if not offered:
-        raise GridfuseError(f"{files.path}: has no {what} that gridfuse reads; it holds {files.listed}")
+        instead = "; a network on a LIDAR needs --retina grid" * (option == "--camera")
+        raise GridfuseError(f"{files.path}: has no {what} that gridfuse reads; it holds {files.listed}{instead}")
     cause = f"has no {what} on {asked}" if asked else f"no one topic is plainly the {what}"
     raise GridfuseError(f"{files.path}: {cause}; give {option} one of: {', '.join(offered[:30])}")
 
