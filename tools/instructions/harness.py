@@ -19,7 +19,7 @@ from gridfuse_codegen.steering_network import OUTPUT_LOCKS, weight_shapes
 HERE = Path(__file__).parent
 MACHINES = {"stm32f405": "mps2-an386", "stm32h743": "mps2-an500", "microbit": "microbit"}
 """QEMU's machines with each board's core. The mps2 ones also have room for the baseline's float grid."""
-FLAGS = [*compiler.FIRMWARE_FLAGS, *compiler.FIRMWARE_LINK_FLAGS, "-T", "harness.ld"]
+FLAGS = [*compiler.FIRMWARE_FLAGS, *compiler.FIRMWARE_LINK_FLAGS, "-Wl,-T,harness.ld"]
 WITH_FPU = ["-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp", "-ffp-contract=fast"]
 RAY_TRACERS = ("FLOAT_STEPS", "BRESENHAM")
 FLOAT_STEERING = "FLOAT_STEERING"
