@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gridfuse_codegen.camera import Camera
 from gridfuse_codegen.errors import GridfuseError
+from gridfuse_codegen.plan import SUBCELLS
 from gridfuse_codegen.steering_network import COLUMNS, INPUTS, ROWS, RetinaLayout, Source
 
 from ..camera_model import pinhole, pixel_rays
@@ -93,8 +94,10 @@ class Retina:
         rows, columns = np.ogrid[: self.camera.size[1], : self.camera.size[0]]
         (middle, _, height), centre, focal = self.camera.position, self.camera.centre, self.camera.focal
         ahead, left = middle + (centre[1] - rows) * height / focal[1], (centre[0] - columns) * height / focal[0]
+        step = grid.resolution / SUBCELLS
+        place = np.rint(pose[:2, 3] / step) * step  # where the grid was fused from, and a board looks from
         x, y = (
-            np.floor((pose[axis, 0] * ahead + pose[axis, 1] * left + pose[axis, 3] - origin) / grid.resolution)
+            np.floor((pose[axis, 0] * ahead + pose[axis, 1] * left + place[axis] - origin) / grid.resolution)
             for axis, origin in enumerate(grid.origin)
         )
         inside = (x >= 0) & (x < grid.index.shape[1]) & (y >= 0) & (y < grid.index.shape[0])
